@@ -1,0 +1,43 @@
+package awsfake
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+// The identity that [Server.Env] gives a client.
+const (
+	AccessKeyID = "awsfake"
+	Region      = "us-east-1"
+	Account     = "123456789012"
+)
+
+// Env returns the NAME=value pairs that point the AWS SDK at this server and nowhere else.
+func (s *Server) Env() []string {
+	return []string{
+		"AWS_ACCESS_KEY_ID=" + AccessKeyID,
+		"AWS_SECRET_ACCESS_KEY=awsfake-secret",
+		"AWS_SESSION_TOKEN=",
+		"AWS_REGION=" + Region,
+		"AWS_DEFAULT_REGION=" + Region,
+		"AWS_ENDPOINT_URL=" + s.URL,
+		"AWS_ENDPOINT_URL_S3=" + s.URL,
+		"AWS_ENDPOINT_URL_GLUE=" + s.URL,
+		"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=false",
+		"AWS_EC2_METADATA_DISABLED=true",
+		"AWS_PROFILE=",
+		"AWS_DEFAULT_PROFILE=",
+		"AWS_CONFIG_FILE=" + os.DevNull,
+		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
+	}
+}
+
+// SetEnv applies [Server.Env] until the test ends. Like t.Setenv, it is not for parallel tests.
+func (s *Server) SetEnv(t testing.TB) {
+	t.Helper()
+	for _, pair := range s.Env() {
+		name, value, _ := strings.Cut(pair, "=")
+		t.Setenv(name, value)
+	}
+}
