@@ -1,0 +1,50 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+)
+
+// AWS returns the SDK's settings, which the lab's environment points at loopback.
+func (l *Lake) AWS() aws.Config {
+	l.t.Helper()
+	settings, err := config.LoadDefaultConfig(l.t.Context())
+	check(l.t, err)
+	return settings
+}
+
+// StoredParquet lists the Parquet files under a table's location, live or not.
+func (l *Lake) StoredParquet(table Table) []string {
+	l.t.Helper()
+	var files []string
+	keep := func(path string) {
+		if strings.HasSuffix(path, ".parquet") {
+			files = append(files, path)
+		}
+	}
+	location, remote := strings.CutPrefix(table.Location, "s3://")
+	if !remote {
+		check(l.t, filepath.WalkDir(strings.TrimPrefix(location, "file://"), func(path string, _ fs.DirEntry, err error) error {
+			keep(path)
+			return err
+		}))
+		return files
+	}
+	bucket, prefix, _ := strings.Cut(strings.TrimSuffix(location, "/")+"/", "/")
+	pages := s3.NewListObjectsV2Paginator(s3.NewFromConfig(l.AWS()), &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(l.t.Context())
+		check(l.t, err)
+		for _, object := range page.Contents {
+			keep(*object.Key)
+		}
+	}
+	return files
+}
