@@ -1,0 +1,109 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+)
+
+// load is a first load into an empty lake.
+type load struct {
+	input                     workload
+	upsert, pipe, s3, oneCore bool
+	partitionBy               string
+}
+
+func (c load) settings() settings {
+	s := appendOnly
+	if c.upsert {
+		s.LoadMethod = "upsert"
+	}
+	if c.s3 {
+		s.Catalog = glue
+	}
+	if c.partitionBy != "" {
+		s.Streams = []streamSettings{{Name: "*", PartitionBy: []string{c.partitionBy}}}
+	}
+	return s
+}
+
+func (c load) measure(ctx context.Context, b *bench) (result, error) {
+	if c.s3 {
+		return b.withLab(ctx, func() (result, error) { return c.race(ctx, b) }, "--no-trino")
+	}
+	return c.race(ctx, b)
+}
+
+func (c load) race(ctx context.Context, b *bench) (r result, err error) {
+	oneStream := c.input
+	oneStream.streams = 0
+	in, inErr := b.input(c.input)
+	duckIn, duckErr := b.input(oneStream)
+	var prefix command
+	if c.oneCore {
+		prefix, err = oneCore()
+	}
+	if err := errors.Join(inErr, duckErr, err); err != nil {
+		return r, err
+	}
+
+	var l lake
+	r, err = b.race(func() (ours, theirs sample, err error) {
+		if l, err = b.newLake("lake", c.settings()); err != nil {
+			return ours, theirs, err
+		}
+		commands := []command{slices.Concat(prefix, l.program("target-iceberg", "--input", in.path))}
+		if c.pipe {
+			commands = []command{{"cat", in.path}, l.program("target-iceberg")}
+		}
+		if ours, err = b.pipeline(ctx, nil, commands...); err == nil {
+			theirs, err = b.duckLoad(ctx, duckIn, prefix)
+		}
+		return ours, theirs, err
+	})
+	if err != nil {
+		return r, err
+	}
+	found, err := l.expect(ctx, in.rows)
+	if err != nil {
+		return r, err
+	}
+	r.note = fmt.Sprintf("rows: %d, files: %d", found.Rows, found.DataFiles)
+	r.size, err = b.sizeOverDuck(found)
+	return r, err
+}
+
+// update is a load of random updates into a table that is already full.
+type update struct{ table workload }
+
+func (c update) measure(ctx context.Context, b *bench) (r result, err error) {
+	table, tableErr := b.input(c.table)
+	duckIn, duckErr := b.input(flatRows)
+	w := workload{shape: flat, rows: b.scaled(100_000), after: table.rows, keys: table.rows}
+	changes, err := generate(filepath.Join(b.dir, "updates.singer"), w)
+	if err := errors.Join(tableErr, duckErr, err); err != nil {
+		return r, err
+	}
+
+	var l lake
+	r, err = b.race(func() (ours, theirs sample, err error) {
+		if l, err = b.loadedLake(ctx, settings{}, table); err != nil {
+			return ours, theirs, err
+		}
+		if ours, err = l.load(ctx, changes); err == nil {
+			theirs, err = b.duckLoad(ctx, duckIn, nil)
+		}
+		return ours, theirs, err
+	})
+	if err != nil {
+		return r, err
+	}
+	r.note = fmt.Sprintf("updates: %d, rows: %d", changes.rows, table.rows)
+	_, lostRows := l.expect(ctx, table.rows)
+	_, lostUpdates := l.expect(ctx, changes.keys, "--where", fmt.Sprintf("updated_at >= '%s'", stamp(rowTime(w.after+1))))
+	return r, errors.Join(lostRows, lostUpdates)
+}
