@@ -1,0 +1,254 @@
+// Package catalog opens a lake: an Iceberg catalog in embedded SQLite, AWS Glue or a REST server,
+// and the storage of its tables.
+//
+// A program opens a Catalog and hands it to the writer or reader package. The methods that deal in
+// types of the iceberg package serve this module, and may change with it.
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	ice "github.com/apache/iceberg-go"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/singerlake/singerlake/iceberg"
+	"github.com/singerlake/singerlake/internal/awsclient"
+	"github.com/singerlake/singerlake/internal/retry"
+	"github.com/singerlake/singerlake/internal/storage"
+)
+
+// Type is a kind of catalog.
+type Type string
+
+// The kinds of catalog.
+const (
+	SQLite Type = "sqlite"
+	Glue   Type = "glue"
+	REST   Type = "rest"
+)
+
+// Config says where a lake is. The zero Config is an SQLite catalog in ./lake.
+type Config struct {
+	Type Type
+	// Warehouse is a folder or s3://bucket/prefix. For REST it is what the server is asked for.
+	Warehouse string
+	// URI is the REST server's address, or the SQLite file: by default catalog.db in the warehouse.
+	URI string
+	// Location is the folder for new tables of a REST catalog that does not choose one itself.
+	Location string
+	// Properties are further Iceberg catalog properties. The named fields outrank them.
+	Properties map[string]string
+
+	// Token, or Credential as "client-id:secret" for OAuth2, signs in to a REST catalog.
+	Token, Credential, OAuth2ServerURI, Scope string
+	// SigningName turns on SigV4 for a REST catalog: "glue" or "s3tables".
+	SigningName string
+	// Region is that of Glue, or the one that SigV4 signs for.
+	Region string
+	// GlueID is the id of a Glue catalog in another account.
+	GlueID string
+
+	S3Endpoint, S3Region string
+
+	// RetryTimeout is how long throttling and server faults are outlasted. The default is 90 s.
+	RetryTimeout time.Duration
+	// Log takes warnings. The default drops them.
+	Log *slog.Logger
+}
+
+var (
+	// ErrNoNamespace says that the catalog has no such namespace.
+	ErrNoNamespace = errors.New("no such namespace")
+	// ErrNoTable says that the catalog has no such table.
+	ErrNoTable = iceberg.ErrNoTable
+)
+
+// entry is a catalog's record of a table.
+type entry struct {
+	location string // of the metadata file
+	mirror   *mirrorMark
+}
+
+// backend is one kind of catalog. Its methods outlast transient faults, but for Commit.
+type backend interface {
+	iceberg.Catalog
+	// tables lists a namespace's Iceberg tables, or returns ErrNoNamespace.
+	tables(ctx context.Context, namespace string) ([]string, error)
+	entry(ctx context.Context, id iceberg.Ident) (entry, error)
+	// stage returns a table that exists by the end of its first commit at the latest.
+	stage(ctx context.Context, id iceberg.Ident, d Definition) (*iceberg.Head, error)
+	// register points an entry at existing metadata. old is the entry to replace, or the zero entry.
+	register(ctx context.Context, id iceberg.Ident, head *iceberg.Head, old entry, mark *mirrorMark) error
+	// drop removes an entry and none of its files.
+	drop(ctx context.Context, id iceberg.Ident) error
+	storageOf(id iceberg.Ident) *storage.Storage
+	close() error
+}
+
+// Catalog is an open lake. It is safe for concurrent use.
+type Catalog struct {
+	config  Config
+	name    string
+	backend backend
+	storage *storage.Storage
+	policy  *retry.Policy
+	aws     func() (aws.Config, error)
+}
+
+// Open connects to a catalog. An SQLite file is made only once something is written.
+func Open(ctx context.Context, config Config) (*Catalog, error) {
+	config.Type, config.Log = cmp.Or(config.Type, SQLite), cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	config.RetryTimeout = cmp.Or(config.RetryTimeout, retry.DefaultTimeout)
+	props := config.Properties
+	config.Region = cmp.Or(config.Region, props["glue.region"], props["rest.signing-region"], props["client.region"])
+	config.S3Endpoint, config.S3Region = cmp.Or(config.S3Endpoint, props["s3.endpoint"]), cmp.Or(config.S3Region, props["s3.region"])
+
+	c := &Catalog{config: config, policy: &retry.Policy{Timeout: config.RetryTimeout, Log: config.Log}}
+	c.aws = sync.OnceValues(func() (aws.Config, error) {
+		cfg, err := awsclient.Load(context.WithoutCancel(ctx), config.Region)
+		cfg.Region = cmp.Or(cfg.Region, config.S3Region)
+		if keys := cmp.Or(staticKeys(props, "glue."), staticKeys(props, "client.")); keys != nil {
+			cfg.Credentials = keys
+		}
+		return cfg, err
+	})
+	c.storage = c.newStorage(storage.S3Options{Endpoint: config.S3Endpoint, Region: config.S3Region, Credentials: staticKeys(props, "s3.")})
+
+	var err error
+	switch config.Type {
+	case SQLite:
+		c.config.Warehouse = cmp.Or(config.Warehouse, "lake")
+		err = c.openSQLite()
+	case Glue:
+		err = c.openGlue()
+	case REST:
+		err = c.openREST(ctx)
+	default:
+		err = fmt.Errorf("catalog.type is %q; use sqlite, glue or rest", config.Type)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Catalog) newStorage(o storage.S3Options) *storage.Storage {
+	return storage.New(storage.NewS3(c.aws, o, &retry.Policy{Timeout: c.config.RetryTimeout, Log: c.config.Log}))
+}
+
+func staticKeys(props map[string]string, prefix string) aws.CredentialsProvider {
+	if props[prefix+"access-key-id"] == "" {
+		return nil
+	}
+	return credentials.NewStaticCredentialsProvider(props[prefix+"access-key-id"], props[prefix+"secret-access-key"], props[prefix+"session-token"])
+}
+
+// Close releases the catalog's connections.
+func (c *Catalog) Close() error { return c.backend.close() }
+
+// String names the catalog, without secrets.
+func (c *Catalog) String() string { return c.name }
+
+// Type returns the kind of catalog.
+func (c *Catalog) Type() Type { return c.config.Type }
+
+// Tables returns the names of a namespace's Iceberg tables, sorted.
+func (c *Catalog) Tables(ctx context.Context, namespace string) ([]string, error) {
+	names, err := c.backend.tables(ctx, namespace)
+	if errors.Is(err, ErrNoNamespace) {
+		return nil, fmt.Errorf("%w: %s has none named %q; check warehouse, catalog and default_target_schema", ErrNoNamespace, c, namespace)
+	}
+	slices.Sort(names)
+	return names, err
+}
+
+// Table opens a table, or returns ErrNoTable.
+func (c *Catalog) Table(ctx context.Context, id iceberg.Ident) (*iceberg.Table, error) {
+	head, err := c.backend.Head(ctx, id, nil)
+	if err != nil {
+		return nil, fmt.Errorf("table %s: %w", id, err)
+	}
+	return iceberg.NewTable(id, head, c.backend, c.backend.storageOf(id), c.policy), nil
+}
+
+// Definition describes a new table. The catalog may give its fields other ids.
+type Definition struct {
+	Schema     *ice.Schema
+	Spec       ice.PartitionSpec
+	Properties ice.Properties
+	// Location is the table's folder. By default it lies in the namespace's.
+	Location string
+}
+
+// NewTable returns a table that exists by the end of its first commit at the latest. Its namespace
+// is created if need be.
+func (c *Catalog) NewTable(ctx context.Context, id iceberg.Ident, d Definition) (*iceberg.Table, error) {
+	if folder := c.Folder(id.Namespace); d.Location == "" && folder != "" && (c.config.Type != REST || c.config.Location != "") {
+		d.Location = folder + "/" + iceberg.PathSegment(id.Name, 255)
+	}
+	head, err := c.backend.stage(ctx, id, d)
+	if err != nil {
+		return nil, fmt.Errorf("create table %s: %w", id, err)
+	}
+	return iceberg.NewTable(id, head, c.backend, c.backend.storageOf(id), c.policy), nil
+}
+
+// Register enters existing metadata in the catalog as a new table.
+func (c *Catalog) Register(ctx context.Context, id iceberg.Ident, head *iceberg.Head) error {
+	return c.backend.register(ctx, id, head, entry{}, nil)
+}
+
+// Storage returns the storage that the settings and the environment give access to.
+func (c *Catalog) Storage() *storage.Storage { return c.storage }
+
+// AWS returns the AWS SDK's configuration, and the policy for retrying calls made with it.
+func (c *Catalog) AWS() (aws.Config, *retry.Policy, error) {
+	cfg, err := c.aws()
+	if err == nil && cfg.Region == "" {
+		err = errors.New("no AWS region is set; set catalog.region or AWS_REGION")
+	}
+	return cfg, c.policy, err
+}
+
+// Folder returns the location of a namespace's folder, or "" if the settings do not tell.
+func (c *Catalog) Folder(namespace string) string {
+	root := cmp.Or(c.config.Location, c.config.Warehouse)
+	onDisk := c.config.Type == SQLite || c.config.Type == REST && (strings.HasPrefix(root, "file:") || strings.HasPrefix(root, "/"))
+	if !storage.IsS3(root) && !onDisk {
+		return ""
+	}
+	if c.config.Type == Glue {
+		namespace = strings.ToLower(namespace)
+	}
+	return strings.TrimSuffix(storage.Canonical(root), "/") + "/" + iceberg.PathSegment(namespace, 255)
+}
+
+// openLimit is how many tables EachTable works on at once.
+const openLimit = 8
+
+// EachTable opens the named tables of a namespace, several at once, and calls visit with each or
+// with the reason that it cannot be opened. It stops at the first error that visit returns.
+func (c *Catalog) EachTable(ctx context.Context, namespace string, names []string, visit func(i int, t *iceberg.Table, err error) error) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(openLimit)
+	for i, name := range names {
+		group.Go(func() error {
+			if groupCtx.Err() != nil {
+				return ctx.Err()
+			}
+			t, err := c.Table(ctx, iceberg.Ident{Namespace: namespace, Name: name})
+			return visit(i, t, err)
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,170 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/lakeformation"
+	"github.com/aws/aws-sdk-go-v2/service/lakeformation/types"
+
+	"github.com/singerlake/singerlake/iceberg"
+	"github.com/singerlake/singerlake/internal/awsclient"
+	"github.com/singerlake/singerlake/schema"
+)
+
+// Access names a table and who may select from it.
+type Access struct {
+	Namespace, Table string
+	// Principal is the ARN of an IAM role or user, or another Lake Formation principal.
+	Principal string
+	// PII includes the tagged columns and _sdc_rescued in a grant.
+	PII bool
+	// DryRun reports what would be done, and changes nothing.
+	DryRun bool
+}
+
+// AccessResult reports on a Grant or Revoke.
+type AccessResult struct {
+	Granted []string `json:"granted"`
+	Revoked []string `json:"revoked"`
+	// Withheld are the columns that a grant leaves out.
+	Withheld []string `json:"withheld"`
+	// OpenToIAM is set while IAMAllowedPrincipals holds the table: Lake Formation then restricts nobody.
+	OpenToIAM bool `json:"open_to_iam"`
+}
+
+const iamAllowedPrincipals = "IAM_ALLOWED_PRINCIPALS"
+
+// Grant sets the columns that a principal may select through Lake Formation. It names them one
+// by one, so that a column added later stays hidden until Grant runs again.
+func (c *Catalog) Grant(ctx context.Context, a Access) (AccessResult, error) {
+	return c.setAccess(ctx, a, true)
+}
+
+// Revoke takes away a principal's SELECT on a table.
+func (c *Catalog) Revoke(ctx context.Context, a Access) (AccessResult, error) {
+	return c.setAccess(ctx, a, false)
+}
+
+func (c *Catalog) setAccess(ctx context.Context, a Access, grant bool) (AccessResult, error) {
+	result := AccessResult{Granted: []string{}, Revoked: []string{}, Withheld: []string{}}
+	if c.glue() == nil {
+		return result, errors.New("Lake Formation governs Glue tables only; use the settings of a Glue catalog")
+	}
+	t, err := c.Table(ctx, iceberg.Ident{Namespace: a.Namespace, Name: a.Table})
+	if err != nil {
+		return result, err
+	}
+	layout, err := t.Layout()
+	if err != nil {
+		return result, err
+	}
+	for _, column := range layout.Columns {
+		if grant && (a.PII || !layout.Names.IsTagged(column) && column.Name != schema.Rescued) {
+			result.Granted = append(result.Granted, column.Name)
+		} else if grant {
+			result.Withheld = append(result.Withheld, column.Name)
+		}
+	}
+	cfg, _, err := c.AWS()
+	if err != nil {
+		return result, err
+	}
+	lf := permissions{c, lakeformation.NewFromConfig(cfg), a}
+	held, err := lf.list(ctx, &result)
+	if err != nil {
+		return result, err
+	}
+	// Grants add up, so one that covers a withheld column must go first.
+	for _, p := range held {
+		columns := []string{"*"}
+		if named := p.Resource.TableWithColumns; named != nil && named.ColumnWildcard == nil {
+			columns = named.ColumnNames
+		}
+		extra := slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return slices.Contains(result.Granted, name) })
+		if result.Revoked = append(result.Revoked, extra...); len(extra) > 0 && !a.DryRun {
+			if err := lf.revoke(ctx, p); err != nil {
+				return result, err
+			}
+		}
+	}
+	if grant && !a.DryRun {
+		err = lf.grant(ctx, result.Granted)
+	}
+	return result, err
+}
+
+type permissions struct {
+	catalog *Catalog
+	client  *lakeformation.Client
+	Access
+}
+
+func (p permissions) call(ctx context.Context, action string, request func() error) error {
+	return p.catalog.policy.Do(ctx, func() error {
+		return awsclient.Classify(request(), "lakeformation:"+action, "table "+p.Namespace+"."+p.Table)
+	})
+}
+
+// list returns the principal's SELECT permissions on the table.
+func (p permissions) list(ctx context.Context, result *AccessResult) (held []types.PrincipalResourcePermissions, err error) {
+	id := p.catalog.glue().id
+	table := &types.TableResource{CatalogId: id, DatabaseName: glueName(p.Namespace), Name: glueName(p.Table)}
+	// The filter by table leaves out grants on columns in some implementations, so all are listed.
+	input := &lakeformation.ListPermissionsInput{CatalogId: id}
+	for more := true; more && err == nil; more = aws.ToString(input.NextToken) != "" {
+		var page *lakeformation.ListPermissionsOutput
+		if err = p.call(ctx, "ListPermissions", func() (err error) {
+			page, err = p.client.ListPermissions(ctx, input)
+			return err
+		}); err != nil {
+			break
+		}
+		for _, permission := range page.PrincipalResourcePermissions {
+			if permission.Principal == nil || !covers(permission.Resource, table) {
+				continue
+			}
+			who := aws.ToString(permission.Principal.DataLakePrincipalIdentifier)
+			result.OpenToIAM = result.OpenToIAM || who == iamAllowedPrincipals
+			if who == p.Principal && slices.Contains(permission.Permissions, types.PermissionSelect) {
+				held = append(held, permission)
+			}
+		}
+		input.NextToken = page.NextToken
+	}
+	return held, err
+}
+
+func covers(resource *types.Resource, table *types.TableResource) bool {
+	is := func(database, name *string) bool {
+		return aws.ToString(database) == *table.DatabaseName && aws.ToString(name) == *table.Name
+	}
+	return resource != nil && (resource.Table != nil && is(resource.Table.DatabaseName, resource.Table.Name) ||
+		resource.TableWithColumns != nil && is(resource.TableWithColumns.DatabaseName, resource.TableWithColumns.Name))
+}
+
+var selectOnly = []types.Permission{types.PermissionSelect}
+
+func (p permissions) revoke(ctx context.Context, held types.PrincipalResourcePermissions) error {
+	input := &lakeformation.RevokePermissionsInput{CatalogId: p.catalog.glue().id, Principal: held.Principal, Resource: held.Resource, Permissions: selectOnly}
+	if slices.Contains(held.PermissionsWithGrantOption, types.PermissionSelect) {
+		input.PermissionsWithGrantOption = selectOnly
+	}
+	return p.call(ctx, "RevokePermissions", func() error {
+		_, err := p.client.RevokePermissions(ctx, input)
+		return err
+	})
+}
+
+func (p permissions) grant(ctx context.Context, columns []string) error {
+	id := p.catalog.glue().id
+	return p.call(ctx, "GrantPermissions", func() error {
+		_, err := p.client.GrantPermissions(ctx, &lakeformation.GrantPermissionsInput{
+			CatalogId: id, Principal: &types.DataLakePrincipal{DataLakePrincipalIdentifier: &p.Principal}, Permissions: selectOnly,
+			Resource: &types.Resource{TableWithColumns: &types.TableWithColumnsResource{CatalogId: id, DatabaseName: glueName(p.Namespace), Name: glueName(p.Table), ColumnNames: columns}},
+		})
+		return err
+	})
+}

@@ -1,0 +1,135 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/apache/iceberg-go/table"
+	"github.com/google/uuid"
+
+	"github.com/singerlake/singerlake/iceberg"
+	"github.com/singerlake/singerlake/internal/retry"
+	"github.com/singerlake/singerlake/internal/storage"
+)
+
+// pointerStore is a catalog that only points at metadata files: SQLite or Glue.
+type pointerStore interface {
+	tables(ctx context.Context, namespace string) ([]string, error)
+	entry(ctx context.Context, id iceberg.Ident) (entry, error)
+	// prepare makes sure of a namespace, and returns the folder that it has for new tables, if any.
+	prepare(ctx context.Context, namespace string) (folder string, err error)
+	// swap points an entry at head if it still points at old, or creates it if old is "". It sends
+	// its write once, and its errors are those of iceberg.Catalog's Commit.
+	swap(ctx context.Context, id iceberg.Ident, old string, head *iceberg.Head, mark *mirrorMark) error
+	drop(ctx context.Context, id iceberg.Ident) error
+	close() error
+}
+
+// pointerCatalog writes the metadata files for a pointerStore.
+type pointerCatalog struct {
+	pointerStore
+	storage *storage.Storage
+	policy  *retry.Policy
+}
+
+func (p pointerCatalog) storageOf(iceberg.Ident) *storage.Storage { return p.storage }
+
+func (p pointerCatalog) Head(ctx context.Context, id iceberg.Ident, known *iceberg.Head) (*iceberg.Head, error) {
+	for missing := ""; ; {
+		e, err := p.entry(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if known != nil && known.Location == e.location && known.Mirror == e.mirror.source() {
+			return known, nil
+		}
+		text, err := p.storage.Read(ctx, e.location)
+		if errors.Is(err, fs.ErrNotExist) {
+			if e.location != missing { // a commit and an expiry may have come in between
+				missing = e.location
+				continue
+			}
+			return nil, fmt.Errorf("%w: %s; restore it, or run singerlake recover", ErrLostMetadata, e.location)
+		}
+		if err != nil {
+			return nil, err
+		}
+		head, err := iceberg.ParseHead(text, e.location)
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w; restore it, or run singerlake recover", ErrLostMetadata, err)
+		}
+		head.Mirror = e.mirror.source()
+		return head, nil
+	}
+}
+
+// ErrLostMetadata says that a catalog's entry points at metadata that is gone or damaged.
+var ErrLostMetadata = errors.New("its metadata file is missing or damaged")
+
+func (p pointerCatalog) Commit(ctx context.Context, id iceberg.Ident, base *iceberg.Head, change iceberg.Change) (*iceberg.Head, error) {
+	location := fmt.Sprintf("%s/metadata/%05d-%s.metadata.json", strings.TrimSuffix(base.Metadata.Location(), "/"), iceberg.MetadataVersion(base.Location)+1, uuid.NewString())
+	head, text, err := base.Apply(change, location)
+	if err != nil {
+		return nil, err
+	}
+	if err = p.storage.Write(ctx, location, text); err != nil {
+		return nil, err
+	}
+	if err = p.swap(ctx, id, base.Location, head, nil); err == nil {
+		return head, nil
+	}
+	if rejected := !errors.Is(err, retry.ErrTransient) || errors.Is(err, retry.ErrThrottled); rejected && ctx.Err() == nil && !p.mayHaveLanded(ctx, id, location, err) {
+		_ = p.storage.Remove(ctx, location) // what stays is an orphan
+	}
+	return nil, err
+}
+
+// mayHaveLanded checks a conflict, which is also the answer to a request that a proxy sent twice.
+func (p pointerCatalog) mayHaveLanded(ctx context.Context, id iceberg.Ident, location string, cause error) bool {
+	if !errors.Is(cause, iceberg.ErrConflict) {
+		return false
+	}
+	e, err := p.entry(ctx, id)
+	return err != nil || e.location == location
+}
+
+func (p pointerCatalog) stage(ctx context.Context, id iceberg.Ident, d Definition) (*iceberg.Head, error) {
+	folder, err := p.prepare(ctx, id.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	if d.Location == "" {
+		if !storage.IsS3(folder) {
+			return nil, errors.New("a Glue table must lie in S3; set warehouse to s3://BUCKET/PREFIX")
+		}
+		d.Location = strings.TrimSuffix(folder, "/") + "/" + iceberg.PathSegment(id.Name, 255)
+	}
+	metadata, err := table.NewMetadata(d.Schema, &d.Spec, table.UnsortedSortOrder, d.Location, d.Properties)
+	if err != nil {
+		return nil, err
+	}
+	return iceberg.NewHead(metadata, ""), nil
+}
+
+func (p pointerCatalog) register(ctx context.Context, id iceberg.Ident, head *iceberg.Head, old entry, mark *mirrorMark) error {
+	if _, err := p.prepare(ctx, id.Namespace); err != nil {
+		return err
+	}
+	return p.policy.Do(ctx, func() error {
+		err := p.swap(ctx, id, old.location, head, mark)
+		if errors.Is(err, iceberg.ErrConflict) { // perhaps with an earlier attempt, whose reply was lost
+			if now, readErr := p.entry(ctx, id); readErr == nil && now.location == head.Location {
+				return nil
+			}
+		}
+		return err
+	})
+}
+
+// Unregister removes a table's entry and none of its files.
+func (c *Catalog) Unregister(ctx context.Context, id iceberg.Ident) error {
+	return c.backend.drop(ctx, id)
+}

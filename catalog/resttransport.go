@@ -1,0 +1,88 @@
+package catalog
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/apache/iceberg-go/catalog/rest"
+
+	"github.com/singerlake/singerlake/internal/retry"
+)
+
+// exchange is what the last reply to a call held. iceberg-go's errors and tables hide that.
+type exchange struct {
+	status    int
+	errorType string // AWS's name for the error
+	body      []byte
+}
+
+type exchangeKey struct{}
+
+// recorder fills in the exchange that a request's context carries.
+type recorder struct{ *http.Transport }
+
+func newRecorder() *recorder {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost, transport.ResponseHeaderTimeout = 16, time.Minute
+	return &recorder{transport}
+}
+
+func (r *recorder) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := r.Transport.RoundTrip(request)
+	seen, ok := request.Context().Value(exchangeKey{}).(*exchange)
+	if err != nil || !ok {
+		return response, err
+	}
+	*seen = exchange{status: response.StatusCode, errorType: response.Header.Get("X-Amzn-Errortype")}
+	seen.body, err = io.ReadAll(response.Body)
+	if err = errors.Join(err, response.Body.Close()); err != nil {
+		return nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(seen.body))
+	return response, nil
+}
+
+var errNoSuchCall = errors.New("the server does not have this call")
+
+// once makes a call and sorts its error.
+func (r *restCatalog) once(ctx context.Context, what string, call func(context.Context) error) error {
+	seen := &exchange{}
+	err := call(context.WithValue(ctx, exchangeKey{}, seen))
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	var unsent *url.Error
+	var untrusted *tls.CertificateVerificationError
+	switch err = fmt.Errorf("%s: %w", what, err); {
+	case seen.status == http.StatusTooManyRequests || seen.status >= 400 && (strings.Contains(seen.errorType, "Throttling") || bytes.Contains(seen.body, []byte("ThrottlingException"))):
+		return retry.Mark(err, retry.ErrThrottled)
+	case seen.status == http.StatusNotImplemented || seen.status == http.StatusMethodNotAllowed:
+		return retry.Mark(err, errNoSuchCall)
+	case seen.status == http.StatusUnauthorized || errors.Is(err, rest.ErrOAuthError) && seen.status < 500:
+		return fmt.Errorf("the REST catalog refused the sign-in; check catalog.token, catalog.credential or catalog.signing_name: %w", err)
+	case seen.status == http.StatusForbidden || strings.Contains(seen.errorType, "AccessDenied"):
+		return fmt.Errorf("access denied: these credentials need the permission to %w", err)
+	case errors.As(err, &untrusted):
+		return err
+	case seen.status >= 500 || seen.status == http.StatusRequestTimeout || errors.As(err, &unsent):
+		return retry.Mark(err, retry.ErrTransient)
+	case seen.status/100 == 2 && what == commitCall: // it landed, and the reply makes no sense
+		return retry.Mark(err, retry.ErrTransient)
+	}
+	return err
+}
+
+const commitCall = "update the table"
+
+// do makes a call, and again while its faults are transient.
+func (r *restCatalog) do(ctx context.Context, what string, call func(context.Context) error) error {
+	return r.owner.policy.Do(ctx, func() error { return r.once(ctx, what, call) })
+}

@@ -1,0 +1,200 @@
+package catalog
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/singerlake/singerlake/iceberg"
+	"github.com/singerlake/singerlake/internal/storage"
+)
+
+// mirrorMark says that Sync published an entry, from where, and which metadata it pointed it at.
+type mirrorMark struct {
+	Source   string `json:"source"`
+	Location string `json:"location"`
+}
+
+func mirrorProperty(id iceberg.Ident) string { return paramMirror + "." + id.Name }
+
+func parseMark(text string) *mirrorMark {
+	if text == "" {
+		return nil
+	}
+	mark := &mirrorMark{Source: "another catalog"}
+	_ = json.Unmarshal([]byte(text), mark) // a damaged mark still marks a mirror
+	return mark
+}
+
+func (m *mirrorMark) String() string {
+	text, _ := json.Marshal(m) // two strings cannot fail
+	return string(text)
+}
+
+func (m *mirrorMark) source() string {
+	if m == nil {
+		return ""
+	}
+	return m.Source
+}
+
+// SyncOptions say what Sync publishes.
+type SyncOptions struct {
+	Namespace string
+	// ToNamespace is the namespace in the destination. By default it has the same name.
+	ToNamespace string
+	// Tables limits the work to some tables. By default it covers the namespace.
+	Tables []string
+	// Prune drops the entries that Sync made and whose source is gone. It never removes data.
+	Prune bool
+	// DryRun reports what would be done, and changes nothing.
+	DryRun bool
+	// Progress, unless nil, is called from several goroutines as tables are done.
+	Progress func(done, total int)
+}
+
+// SyncAction is what Sync did about one table.
+type SyncAction string
+
+// The actions.
+const (
+	Created SyncAction = "created"
+	Updated SyncAction = "updated"
+	Current SyncAction = "current"
+	Pruned  SyncAction = "pruned"
+	Refused SyncAction = "refused"
+)
+
+// SyncResult reports on one table.
+type SyncResult struct {
+	Table  string     `json:"table"`
+	Action SyncAction `json:"action"`
+	// Reason says why the table was refused.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Sync publishes a namespace's tables in a second catalog, and copies no data. A table that
+// cannot be published is Refused, and the others go on.
+func Sync(ctx context.Context, from, to *Catalog, o SyncOptions) ([]SyncResult, error) {
+	if o.ToNamespace == "" {
+		o.ToNamespace = o.Namespace
+	}
+	if from.name == to.name && o.Namespace == o.ToNamespace && from.config.Type != Glue {
+		return nil, fmt.Errorf("the source and the destination are both %s", from)
+	}
+	all, err := from.Tables(ctx, o.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	names := o.Tables
+	if names == nil {
+		names = all
+	}
+	s := syncer{to, o, fmt.Sprintf("%s, namespace %s", from, o.Namespace)}
+	results := make([]SyncResult, len(names))
+	var done atomic.Int64
+	err = from.EachTable(ctx, o.Namespace, names, func(i int, t *iceberg.Table, err error) error {
+		if results[i].Table = names[i]; err == nil {
+			results[i].Action, err = s.publish(ctx, t)
+		}
+		if err != nil {
+			results[i].Action, results[i].Reason = Refused, err.Error()
+		}
+		if o.Progress != nil {
+			o.Progress(int(done.Add(1)), len(names))
+		}
+		return ctx.Err()
+	})
+	if err != nil || !o.Prune {
+		return results, err
+	}
+	pruned, err := s.prune(ctx, all)
+	return append(results, pruned...), err
+}
+
+type syncer struct {
+	to *Catalog
+	SyncOptions
+	source string
+}
+
+func (s syncer) publish(ctx context.Context, t *iceberg.Table) (SyncAction, error) {
+	head, id := t.Head(), iceberg.Ident{Namespace: s.ToNamespace, Name: t.Ident.Name}
+	if s.to.config.Type == Glue && !storage.IsS3(head.Location) {
+		return "", fmt.Errorf("its files are on local disk (%s), where Athena cannot read them; load it with a warehouse in S3", t.Location())
+	}
+	old, err := s.to.backend.entry(ctx, id)
+	action := Updated
+	switch {
+	case errors.Is(err, ErrNoTable):
+		action = Created
+	case err != nil:
+		return "", err
+	case old.location == head.Location:
+		return Current, nil
+	default:
+		if err := s.checkBehind(t, old); err != nil {
+			return "", err
+		}
+	}
+	if s.DryRun {
+		return action, nil
+	}
+	if err := t.KeepMetadata(ctx); err != nil {
+		s.to.config.Log.Debug("the source keeps old metadata by its own rules", "table", t.Ident, "cause", err)
+	}
+	return action, s.to.backend.register(ctx, id, head, old, &mirrorMark{s.source, head.Location})
+}
+
+// checkBehind makes sure that moving an entry forward loses no commit.
+func (s syncer) checkBehind(t *iceberg.Table, old entry) error {
+	for previous := range t.Head().Metadata.PreviousFiles() {
+		if previous.MetadataFile == old.location {
+			return nil
+		}
+	}
+	switch {
+	case old.mirror == nil || old.mirror.Location != old.location:
+		return errors.New("it has diverged: the destination has commits that the source lacks, or another table of that name; drop that entry without purging, then sync again")
+	case old.mirror.Source != s.source && !strings.HasPrefix(old.location, t.Location()+"/"):
+		return fmt.Errorf("the destination mirrors another table of that name, from %s", old.mirror.Source)
+	}
+	return nil
+}
+
+func (s syncer) prune(ctx context.Context, sources []string) (results []SyncResult, err error) {
+	names, err := s.to.Tables(ctx, s.ToNamespace)
+	if errors.Is(err, ErrNoNamespace) {
+		return nil, nil
+	}
+	live := map[string]bool{}
+	for _, name := range sources {
+		live[strings.ToLower(name)] = true
+	}
+	for _, name := range names {
+		if live[strings.ToLower(name)] || s.Tables != nil && !slices.Contains(s.Tables, name) {
+			continue
+		}
+		id := iceberg.Ident{Namespace: s.ToNamespace, Name: name}
+		e, err := s.to.backend.entry(ctx, id)
+		switch {
+		case err != nil:
+			results = append(results, SyncResult{name, Refused, err.Error()})
+		case e.mirror.source() != s.source:
+		case e.mirror.Location != e.location:
+			results = append(results, SyncResult{name, Refused, "its source is gone, but it has diverged, so it is kept"})
+		default:
+			if !s.DryRun {
+				if err := s.to.backend.drop(ctx, id); err != nil {
+					return results, err
+				}
+			}
+			results = append(results, SyncResult{Table: name, Action: Pruned})
+		}
+	}
+	return results, err
+}

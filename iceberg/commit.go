@@ -1,0 +1,161 @@
+package iceberg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+
+	"github.com/singerlake/singerlake/internal/retry"
+)
+
+var (
+	// ErrUnknown says that a commit may have landed. Its files must be left alone.
+	ErrUnknown = errors.New("the commit's outcome is unknown, so its files were kept; nothing committed is lost, and the next run finds out")
+	// ErrSuperseded says that another writer took the table over.
+	ErrSuperseded = errors.New("another Singerlake run wrote to the table meanwhile")
+)
+
+// Kind says whether a commit changes what the table's rows are.
+type Kind string
+
+const (
+	// Load commits change rows. A handle's Load commit fails with ErrSuperseded after another's.
+	Load Kind = propLoadCommit
+	// Upkeep commits only rearrange files, and run beside loads.
+	Upkeep Kind = propUpkeepCommit
+)
+
+// Commit applies what build stages, atomically. build runs again on the new head each time
+// another writer gets in first.
+//
+// It returns nil if the commit is done, and ErrUnknown if that cannot be told. After any other
+// error nothing changed, and the files that build wrote through its Tx are gone.
+func (t *Table) Commit(ctx context.Context, kind Kind, build func(*Tx) error) error {
+	c := &commit{table: t, kind: kind, build: build}
+	err := c.run(ctx)
+	if err != nil && c.tx != nil && !c.tx.unsure {
+		c.tx.discard(ctx)
+	}
+	if err != nil && len(c.unsure) > 0 {
+		return fmt.Errorf("commit to %s: %w: %w", t.Ident, err, ErrUnknown)
+	}
+	if err != nil {
+		return fmt.Errorf("commit to %s: %w", t.Ident, err)
+	}
+	t.fence = c.fence
+	return nil
+}
+
+type commit struct {
+	table  *Table
+	kind   Kind
+	build  func(*Tx) error
+	tx     *Tx   // the attempt in hand
+	unsure []*Tx // attempts that got no clear answer, and can land at any time
+	fence  string
+}
+
+func (c *commit) run(ctx context.Context) error {
+	t, waiter := c.table, c.table.policy.Start()
+	c.fence = t.fence
+	if t.head.Location != "" {
+		if err := t.Refresh(ctx); err != nil {
+			return err
+		}
+	}
+	for {
+		base := t.head
+		err := c.attempt(ctx)
+		if err == nil || !errors.Is(err, ErrConflict) && !errors.Is(err, retry.ErrTransient) && !errors.Is(err, fs.ErrNotExist) && len(c.unsure) == 0 {
+			return err
+		}
+		giveUp := err
+		if errors.Is(err, ErrConflict) || errors.Is(err, retry.ErrTransient) {
+			giveUp = waiter.Wait(ctx, err)
+		}
+		if refreshErr := t.Refresh(ctx); refreshErr != nil {
+			return errors.Join(giveUp, refreshErr)
+		}
+		if c.landed(ctx) {
+			return nil
+		}
+		// Another engine's expiry can remove a file between the refresh and the read.
+		if giveUp != nil && (!errors.Is(giveUp, fs.ErrNotExist) || t.head.Location == base.Location) {
+			return giveUp
+		}
+	}
+}
+
+// attempt sends the change in hand, which it builds first unless it was built on this very head.
+func (c *commit) attempt(ctx context.Context) (err error) {
+	t := c.table
+	if c.tx == nil || c.tx.base.Location != t.head.Location {
+		if c.tx != nil && !c.tx.unsure {
+			c.tx.discard(ctx)
+		}
+		if c.tx, err = c.stage(); err != nil {
+			return err
+		}
+		if err = c.build(c.tx); err != nil || c.tx.isEmpty() {
+			return err
+		}
+		c.tx.Set(string(c.kind), c.tx.id)
+	}
+	head, err := t.catalog.Commit(ctx, t.Ident, c.tx.base, c.tx.change())
+	if err == nil {
+		t.head = head
+		c.done(ctx, c.tx)
+	} else if (errors.Is(err, retry.ErrTransient) && !errors.Is(err, retry.ErrThrottled) || ctx.Err() != nil) && !c.tx.unsure {
+		c.tx.unsure, c.unsure = true, append(c.unsure, c.tx)
+	}
+	return err
+}
+
+func (c *commit) stage() (*Tx, error) {
+	t := c.table
+	if err := t.CheckWritable(); err != nil {
+		return nil, err
+	}
+	if c.kind == Load && t.Property(propLoadCommit) != t.fence {
+		return nil, fmt.Errorf("%w; let one target at a time feed a table, and run again", ErrSuperseded)
+	}
+	return newTx(t, strconv.FormatUint(rand.Uint64(), 36))
+}
+
+// landed looks for the id of each attempt in the refreshed table. Even a rejection is checked,
+// as a proxy may have sent the request twice.
+func (c *commit) landed(ctx context.Context) bool {
+	t := c.table
+	for _, tx := range append(slices.Clip(c.unsure), c.tx) {
+		if tx == nil || tx.isEmpty() || tx.base.Location == t.head.Location {
+			continue
+		}
+		found := t.Property(string(c.kind)) == tx.id
+		if !found && len(tx.snapshots) > 0 {
+			whole, err := t.head.Whole()
+			found = err == nil && whole.SnapshotByID(tx.current.SnapshotID) != nil
+		}
+		if found {
+			c.done(ctx, tx)
+			return true
+		}
+	}
+	return false
+}
+
+func (c *commit) done(ctx context.Context, tx *Tx) {
+	if c.kind == Load {
+		c.fence = tx.id
+	}
+	if tx != c.tx && c.tx != nil && !c.tx.unsure {
+		c.tx.discard(ctx)
+	}
+	tx.remember()
+	for _, hook := range tx.whenDone {
+		hook()
+	}
+}

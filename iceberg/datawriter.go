@@ -1,0 +1,166 @@
+package iceberg
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	ice "github.com/apache/iceberg-go"
+
+	"github.com/singerlake/singerlake/internal/column"
+	"github.com/singerlake/singerlake/internal/parquetfile"
+	"github.com/singerlake/singerlake/internal/storage"
+)
+
+// RowGroupBytes is the most that a row group holds, unpacked.
+const RowGroupBytes = 24 << 20
+
+// DataWriter writes the rows of one version and partition into files of a target size.
+type DataWriter struct {
+	// Files are those that are finished, in the order of their rows.
+	Files []*File
+
+	storage    *storage.Storage
+	run        *Run
+	folder     string
+	footer     *Footer
+	shape      *column.Shape
+	partition  Partition
+	targetSize int64
+	content    ice.ManifestEntryContent
+
+	path    string // of the open file
+	upload  *storage.Upload
+	parquet *parquetfile.Writer
+	pending *column.Batch
+}
+
+// NewDataWriter begins writing rows of a footer's shape. folders is the partition's part of the path.
+func (t *Table) NewDataWriter(footer *Footer, shape *column.Shape, partition Partition, folders string, targetSize int64) *DataWriter {
+	return &DataWriter{
+		storage: t.Storage, run: t.Run, folder: t.Location() + "/data/" + footer.Origin.Fingerprint + folders,
+		footer: footer, shape: shape, partition: partition, targetSize: targetSize,
+	}
+}
+
+// Add appends an encoded row group, and finishes the file if that fills it.
+func (w *DataWriter) Add(ctx context.Context, g *parquetfile.RowGroup) error {
+	if w.upload == nil {
+		suffix := ".parquet"
+		if w.content != ice.EntryContentData {
+			suffix = "-deletes.parquet"
+		}
+		w.path = w.folder + "/" + w.run.name(suffix)
+		w.upload = w.storage.Create(w.path)
+		w.parquet = parquetfile.NewWriter(w.upload, w.shape)
+	}
+	if err := w.parquet.Add(ctx, g); err != nil || w.parquet.Size < w.targetSize {
+		return err
+	}
+	return w.finishFile(ctx)
+}
+
+// Write buffers rows, and adds a row group whenever they take groupBytes.
+func (w *DataWriter) Write(ctx context.Context, b *column.Batch, groupBytes int) error {
+	if w.pending == nil {
+		w.pending = column.NewBatch(w.shape)
+	}
+	w.pending.Append(b)
+	if used, _ := w.pending.Size(); used < groupBytes {
+		return nil
+	}
+	return w.flush(ctx)
+}
+
+func (w *DataWriter) flush(ctx context.Context) error {
+	if w.pending == nil || w.pending.Rows == 0 {
+		return nil
+	}
+	g, err := parquetfile.Encode(w.pending)
+	if w.pending.Reset(); err != nil {
+		return err
+	}
+	return w.Add(ctx, g)
+}
+
+// Held returns the memory that the open file takes.
+func (w *DataWriter) Held() int {
+	if w.upload == nil {
+		return 0
+	}
+	return w.upload.Held() + w.parquet.Held()
+}
+
+// Shrink frees most of what Held counts: by sending it on or, failing that, by finishing the file.
+func (w *DataWriter) Shrink(ctx context.Context) error {
+	if w.upload != nil && w.upload.Held() > w.parquet.Held() {
+		if ok, err := w.upload.Spill(ctx); ok || err != nil {
+			return err
+		}
+	}
+	return w.finishFile(ctx)
+}
+
+// Close makes all rows durable.
+func (w *DataWriter) Close(ctx context.Context) error {
+	err := w.flush(ctx)
+	if w.pending = nil; err != nil {
+		return err
+	}
+	return w.finishFile(ctx)
+}
+
+func (w *DataWriter) finishFile(ctx context.Context) error {
+	if w.upload == nil {
+		return nil
+	}
+	var metadata []parquetfile.KeyValue
+	if w.footer != nil {
+		footer := *w.footer
+		footer.Origin.Written = time.Now().UnixMicro()
+		metadata = footer.keyValues()
+	}
+	if err := w.parquet.Close(ctx, metadata); err != nil {
+		return err
+	}
+	file, err := newFile(w.path, w.content, w.partition, w.shape, w.parquet)
+	if err = errors.Join(err, w.upload.Finish(ctx)); err != nil {
+		return err
+	}
+	w.Files, w.upload, w.parquet = append(w.Files, file), nil, nil
+	return nil
+}
+
+// Discard removes all that was written, as far as the storage lets it. No commit may refer to it.
+func (w *DataWriter) Discard(ctx context.Context) {
+	ctx, cancel := discardContext(ctx)
+	defer cancel()
+	written := Paths(w.Files)
+	if w.upload != nil {
+		w.upload.Abort(ctx)
+		written = append(written, w.path)
+	}
+	_ = w.storage.Remove(ctx, written...)
+	w.Files, w.upload, w.parquet = nil, nil, nil
+}
+
+// Paths returns the locations of files.
+func Paths(files []*File) []string {
+	paths := make([]string, len(files))
+	for i, f := range files {
+		paths[i] = f.Path
+	}
+	return paths
+}
+
+// Finish closes the writer and returns its files. If writing them failed with err, or closing
+// fails, it discards them.
+func (w *DataWriter) Finish(ctx context.Context, err error) ([]*File, error) {
+	if err == nil {
+		err = w.Close(ctx)
+	}
+	if err != nil {
+		w.Discard(ctx)
+	}
+	return w.Files, err
+}

@@ -1,0 +1,162 @@
+package iceberg
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"math"
+	"strings"
+
+	ice "github.com/apache/iceberg-go"
+
+	"github.com/singerlake/singerlake/internal/column"
+	"github.com/singerlake/singerlake/internal/parquetfile"
+	"github.com/singerlake/singerlake/internal/scalar"
+)
+
+// File is a data or delete file, as a manifest describes it.
+type File struct {
+	Path       string
+	Content    ice.ManifestEntryContent
+	Partition  Partition
+	Rows, Size int64
+	// Sequence is the data sequence number, and Snapshot the one that added the file. Both are 0
+	// until the file is committed.
+	Sequence, Snapshot int64
+
+	fileSequence *int64
+	described    ice.DataFile // its metrics; the partition is right only once it is committed
+	manifest     string
+}
+
+// IsData reports whether the file holds rows.
+func (f *File) IsData() bool { return f.Content == ice.EntryContentData }
+
+// Bounds returns a leaf's least and greatest value in a vector's form, or nil if they are unknown.
+// Those of a long string are cut.
+func (f *File) Bounds(leaf *column.Node) (lower, upper []byte) {
+	lower, upper = fromBound(leaf, f.described.LowerBoundValues()[leaf.ID]), fromBound(leaf, f.described.UpperBoundValues()[leaf.ID])
+	if lower == nil || upper == nil {
+		return nil, nil
+	}
+	return lower, upper
+}
+
+// Metrics are a manifest's counts and bounds by field id. Bounds are in Iceberg's binary form.
+type Metrics struct {
+	Values, Nulls map[int]int64
+	Lower, Upper  map[int][]byte
+}
+
+// Metrics returns all that the manifest tells of the file's columns.
+func (f *File) Metrics() Metrics {
+	d := f.described
+	return Metrics{d.ValueCounts(), d.NullValueCounts(), d.LowerBoundValues(), d.UpperBoundValues()}
+}
+
+// Bound returns one of a leaf's bounds in a vector's form, or nil.
+func Bound(leaf *column.Node, bounds map[int][]byte) []byte { return fromBound(leaf, bounds[leaf.ID]) }
+
+// Nulls returns a leaf's count of nulls, if the manifest has it.
+func (f *File) Nulls(leaf *column.Node) (count int64, known bool) {
+	count, known = f.described.NullValueCounts()[leaf.ID]
+	return count, known
+}
+
+// fromBound reads Iceberg's binary form of a value, which may date from before a type promotion.
+func fromBound(leaf *column.Node, bound []byte) []byte {
+	switch {
+	case bound == nil:
+		return nil
+	case leaf.Kind == column.Decimal:
+		return scalar.AppendWidened(nil, bound)
+	case leaf.Kind == column.Long && len(bound) == 4:
+		return binary.LittleEndian.AppendUint64(nil, uint64(column.AsLong(bound)))
+	case leaf.Kind == column.Double && len(bound) == 4:
+		return binary.LittleEndian.AppendUint64(nil, math.Float64bits(column.AsFloat(bound)))
+	case leaf.Width > 0 && len(bound) != leaf.Width:
+		return nil
+	}
+	return bound
+}
+
+func toBound(leaf *column.Node, value []byte) []byte {
+	for leaf.Kind == column.Decimal && len(value) > 1 && (value[0] == 0 && value[1] < 0x80 || value[0] == 0xFF && value[1] >= 0x80) {
+		value = value[1:]
+	}
+	return value
+}
+
+// newFile describes what a Parquet writer has written.
+func newFile(path string, content ice.ManifestEntryContent, partition Partition, shape *column.Shape, w *parquetfile.Writer) (*File, error) {
+	builder, err := ice.NewDataFileBuilder(*ice.UnpartitionedSpec, content, path, ice.ParquetFile, nil, nil, nil, w.Rows, w.Size)
+	if err != nil {
+		return nil, err
+	}
+	sizes, values, nulls, nans := map[int]int64{}, map[int]int64{}, map[int]int64{}, map[int]int64{}
+	lower, upper := map[int][]byte{}, map[int][]byte{}
+	for i, leaf := range shape.Leaves {
+		stats := w.Stats[i]
+		if sizes[leaf.ID] = stats.Size; leaf.Rep > 0 { // engines keep no metrics inside lists
+			continue
+		}
+		if values[leaf.ID], nulls[leaf.ID] = stats.Values, stats.Nulls; leaf.IsFloat() {
+			nans[leaf.ID] = stats.NaNs
+		}
+		if stats.Lower != nil && !stats.Unbounded {
+			lower[leaf.ID], upper[leaf.ID] = toBound(leaf, stats.Lower), toBound(leaf, stats.Upper)
+		}
+	}
+	builder.ColumnSizes(sizes).ValueCounts(values).NullValueCounts(nulls).NaNValueCounts(nans).LowerBoundValues(lower).UpperBoundValues(upper).SplitOffsets(w.Splits)
+	return &File{Path: path, Content: content, Partition: partition, Rows: w.Rows, Size: w.Size, described: builder.Build()}, nil
+}
+
+// describe returns the manifest's record of the file under a spec, without the bounds of hidden fields.
+func (f *File) describe(spec ice.PartitionSpec, hidden map[int]bool) (ice.DataFile, error) {
+	d := f.described
+	lower, upper := maps.Clone(d.LowerBoundValues()), maps.Clone(d.UpperBoundValues())
+	count := len(lower) + len(upper)
+	for id := range hidden {
+		delete(lower, id)
+		delete(upper, id)
+	}
+	if f.Sequence != 0 && count == len(lower)+len(upper) {
+		return d, nil
+	}
+	values := map[int]any{}
+	for i, field := range spec.Fields() {
+		values[field.FieldID] = f.Partition.Values[i]
+	}
+	builder, err := ice.NewDataFileBuilder(spec, f.Content, f.Path, d.FileFormat(), values, nil, nil, f.Rows, f.Size)
+	if err != nil {
+		return nil, err
+	}
+	builder.ColumnSizes(d.ColumnSizes()).ValueCounts(d.ValueCounts()).NullValueCounts(d.NullValueCounts()).NaNValueCounts(d.NaNValueCounts())
+	if builder.LowerBoundValues(lower).UpperBoundValues(upper).SplitOffsets(d.SplitOffsets()); f.Content == ice.EntryContentEqDeletes {
+		builder.EqualityFieldIDs(d.EqualityFieldIDs())
+	}
+	return builder.Build(), nil
+}
+
+// target returns the one data file that a delete file refers to, or "" if there may be several.
+func (f *File) target() string {
+	if f.Content != ice.EntryContentPosDeletes {
+		return ""
+	}
+	if referenced := f.described.ReferencedDataFile(); referenced != nil {
+		return *referenced
+	}
+	if lower, upper := f.Bounds(deletePath); bytes.Equal(lower, upper) {
+		return string(lower)
+	}
+	return ""
+}
+
+// checkFormat refuses a file that is not Parquet.
+func (f *File) checkFormat() error {
+	if format := f.described.FileFormat(); !strings.EqualFold(string(format), string(ice.ParquetFile)) {
+		return fmt.Errorf("%s is in the format %s, and Singerlake reads Parquet only; rewrite the table as Parquet with the engine that wrote it", f.Path, format)
+	}
+	return nil
+}

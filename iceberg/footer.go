@@ -1,0 +1,110 @@
+package iceberg
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	ice "github.com/apache/iceberg-go"
+
+	"github.com/singerlake/singerlake/internal/parquetfile"
+	"github.com/singerlake/singerlake/schema"
+)
+
+const (
+	footerMessage = "singer.schema.message"
+	footerBinding = "singer.binding"
+	footerOrigin  = "singer.origin"
+
+	// Mixed is the fingerprint of a file whose rows may be of several versions, as another engine
+	// compacted them. No real one has an "l".
+	Mixed = "mingled"
+)
+
+// Footer is what a data file says of itself: enough to replay it, and to rebuild its table.
+type Footer struct {
+	// Message is the SCHEMA of the file's rows.
+	Message []byte
+	Binding schema.Binding
+	Origin  Origin
+}
+
+// Origin says where a file's rows stand in their table.
+type Origin struct {
+	Fingerprint  string       `json:"fingerprint"`
+	Tap          string       `json:"tap"`
+	Partitioning Partitioning `json:"partitioning"`
+	// Floor is the least sequence that the table's last overwrite left.
+	Floor int64 `json:"floor,omitempty"`
+	// Replaces names the file whose rows, less the deleted ones, this one carries on.
+	Replaces string `json:"replaces,omitempty"`
+	// Written is in microseconds.
+	Written int64 `json:"written"`
+}
+
+func (f Footer) keyValues() []parquetfile.KeyValue {
+	return []parquetfile.KeyValue{{Key: footerMessage, Value: string(f.Message)}, {Key: footerBinding, Value: encode(f.Binding)}, {Key: footerOrigin, Value: encode(f.Origin)}}
+}
+
+// Kind is equal for footers whose files have the same columns and replay alike.
+func (f Footer) Kind() string { return f.Origin.Fingerprint + string(f.Message) + encode(f.Binding) }
+
+// readFooter returns Singerlake's footer of a file, or nil if another engine wrote the file.
+func readFooter(file *parquetfile.File) (*Footer, error) {
+	message, ok := file.Lookup(footerMessage)
+	if !ok {
+		return nil, nil
+	}
+	binding, _ := file.Lookup(footerBinding)
+	origin, _ := file.Lookup(footerOrigin)
+	footer := &Footer{Message: []byte(message)}
+	if err := errors.Join(json.Unmarshal([]byte(binding), &footer.Binding), json.Unmarshal([]byte(origin), &footer.Origin)); err != nil {
+		return nil, fmt.Errorf("the file's Singerlake footer is damaged: %w", err)
+	}
+	if !json.Valid(footer.Message) {
+		return nil, errors.New("the SCHEMA in the file's footer is damaged")
+	}
+	return footer, nil
+}
+
+// CoveringFooter returns the footer under which any row of the table can be read and written.
+func (t *Table) CoveringFooter() (*Footer, error) {
+	layout, err := t.Layout()
+	if err != nil {
+		return nil, err
+	}
+	ledger, err := t.Ledger()
+	footer := Covering(layout, t.Stream(), []byte(t.Property(PropSchema)), len(ledger))
+	footer.Origin.Tap = t.Property(PropTap)
+	if len(ledger) == 1 {
+		footer.Origin.Fingerprint = ledger[0].Fingerprint
+	}
+	return footer, err
+}
+
+// Covering returns the footer for all rows of a layout that has had some number of versions, of
+// which message is the newest.
+func Covering(layout schema.Layout, stream string, message []byte, versions int) *Footer {
+	footer := &Footer{Message: message, Origin: Origin{Fingerprint: Mixed}, Binding: wholeBinding(layout)}
+	if versions != 1 || !schema.Declares(message, layout) {
+		footer.Message = schema.Cover(layout, stream, message)
+	}
+	return footer
+}
+
+func wholeBinding(layout schema.Layout) schema.Binding {
+	columns := slices.Clone(layout.Columns)
+	for i := range columns {
+		columns[i].Doc = ""
+	}
+	return schema.Binding{Columns: columns, Names: layout.Names, Key: layout.Key}
+}
+
+// WithColumn returns the footer with one more top-level column, unless it has that.
+func (f Footer) WithColumn(added ice.NestedField) Footer {
+	if !slices.ContainsFunc(f.Binding.Columns, func(c ice.NestedField) bool { return c.ID == added.ID }) {
+		f.Binding.Columns = append(slices.Clip(f.Binding.Columns), added)
+	}
+	return f
+}

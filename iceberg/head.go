@@ -1,0 +1,180 @@
+package iceberg
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"io"
+	"path"
+	"regexp"
+	"sync"
+	"time"
+
+	ice "github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/singerlake/singerlake/internal/jsonscan"
+)
+
+// recentSnapshots is how many snapshots are parsed up front. The others stay as text until they
+// are asked for, so that a commit costs the same after a week of checkpoints as on the first day.
+const recentSnapshots = 8
+
+// Head is one version of a table's metadata.
+type Head struct {
+	// Metadata may lack older snapshots and the snapshot log. Whole has them.
+	Metadata table.Metadata
+	// Location is that of the metadata file. It is empty until the table is in its catalog.
+	Location string
+	// Mirror names the catalog that this entry was published from, if it was.
+	Mirror string
+
+	properties ice.Properties
+	text       []byte // the metadata file, if it was read or written here
+	older, log []byte // the elements that Metadata lacks, without brackets
+	whole      func() (table.Metadata, error)
+}
+
+// NewHead wraps metadata that is parsed already.
+func NewHead(metadata table.Metadata, location string) *Head {
+	return &Head{Metadata: metadata, Location: location, properties: metadata.Properties(), whole: func() (table.Metadata, error) { return metadata, nil }}
+}
+
+// ParseHead reads a metadata file.
+func ParseHead(text []byte, location string) (*Head, error) {
+	if unzipped, err := gzip.NewReader(bytes.NewReader(text)); err == nil {
+		if text, err = io.ReadAll(unzipped); err != nil {
+			return nil, fmt.Errorf("%s: %w", location, err)
+		}
+	}
+	short, older, log := shorten(text)
+	metadata, err := table.ParseMetadataBytes(short)
+	if err != nil && older != nil { // a branch, tag or rollback points at an older snapshot
+		older, log = nil, nil
+		metadata, err = table.ParseMetadataBytes(text)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is not Iceberg table metadata: %w", location, err)
+	}
+	return NewHead(metadata, location).withText(text, older, log), nil
+}
+
+func (h *Head) withText(text, older, log []byte) *Head {
+	if h.text, h.older, h.log = text, older, log; older != nil {
+		h.whole = sync.OnceValues(func() (table.Metadata, error) { return table.ParseMetadataBytes(text) })
+	}
+	return h
+}
+
+// shorten takes the older snapshots and the snapshot log out of a metadata file.
+func shorten(text []byte) (short, older, log []byte) {
+	short = []byte{'{'}
+	var last []byte
+	for name, value := range jsonscan.Members(text) {
+		if last = value; string(name) == `"snapshot-log"` && value[0] == '[' {
+			log, value = bytes.TrimSpace(value[1:len(value)-1]), []byte("[]")
+		} else if string(name) == `"snapshots"` {
+			var snapshots [][]byte
+			for _, snapshot := range jsonscan.Members(value) {
+				snapshots = append(snapshots, snapshot)
+			}
+			if cut := len(snapshots) - recentSnapshots; cut > recentSnapshots {
+				older = value[1 : cap(value)-cap(snapshots[cut-1])+len(snapshots[cut-1])]
+				value = append([]byte{'['}, value[cap(value)-cap(snapshots[cut]):]...)
+			}
+		}
+		short = append(append(append(append(short, name...), ':'), value...), ',')
+	}
+	// Members stops at the first fault, so a damaged file has more than a brace left.
+	if older == nil || string(bytes.TrimSpace(text[cap(text)-cap(last)+len(last):])) != "}" {
+		return text, nil, nil
+	}
+	short[len(short)-1] = '}'
+	return short, older, log
+}
+
+// lengthen puts back what shorten took out.
+func (h *Head) lengthen(short []byte) []byte {
+	text := make([]byte, 0, len(short)+len(h.older)+len(h.log)+32)
+	missing := map[string][]byte{`"snapshots"`: h.older, `"snapshot-log"`: h.log}
+	add := func(name string, value []byte) {
+		text = append(append(append(text, ','), name...), ':')
+		if front := missing[name]; len(front) > 0 {
+			if text = append(append(text, '['), front...); len(value) > len("[]") {
+				text = append(text, ',')
+			}
+			value = value[1:]
+		}
+		text = append(text, value...)
+		delete(missing, name)
+	}
+	for name, value := range jsonscan.Members(short) {
+		add(string(name), value)
+	}
+	for name := range missing {
+		add(name, []byte("[]"))
+	}
+	text[0] = '{'
+	return append(text, '}')
+}
+
+// Whole returns the metadata with all of its snapshots.
+func (h *Head) Whole() (table.Metadata, error) { return h.whole() }
+
+// Apply returns the head that a change leads to, for a file at location, and that file's text.
+func (h *Head) Apply(change Change, location string) (*Head, []byte, error) {
+	base := h
+	if change.History {
+		whole, err := h.Whole()
+		if err != nil {
+			return nil, nil, err
+		}
+		base = NewHead(whole, h.Location)
+	}
+	metadata, err := table.UpdateTableMetadata(base.Metadata, change.Updates, h.Location)
+	if err != nil {
+		return nil, nil, err
+	}
+	text, err := json.Marshal(metadata)
+	if err != nil {
+		return nil, nil, err
+	}
+	if base.older != nil {
+		text = base.lengthen(text)
+	}
+	return NewHead(metadata, location).withText(text, base.older, base.log), text, nil
+}
+
+// Size returns the size of the metadata as JSON.
+func (h *Head) Size() int {
+	if h.text != nil {
+		return len(h.text)
+	}
+	text, _ := json.Marshal(h.Metadata) // it was parsed from JSON
+	return len(text)
+}
+
+// Oldest returns when the first listed snapshot was made, or the zero time if there is none.
+func (h *Head) Oldest() time.Time {
+	if h.older != nil {
+		var first table.Snapshot
+		if json.NewDecoder(bytes.NewReader(h.older)).Decode(&first) == nil {
+			return time.UnixMilli(first.TimestampMs)
+		}
+	}
+	for _, snapshot := range h.Metadata.Snapshots() {
+		return time.UnixMilli(snapshot.TimestampMs)
+	}
+	return time.Time{}
+}
+
+var metadataName = regexp.MustCompile(`^v?(\d+)[-.].*metadata\.json(\.gz)?$`)
+
+// MetadataVersion returns the number in the name of a metadata file, or -1 if it is not one.
+func MetadataVersion(location string) int {
+	if match := metadataName.FindStringSubmatch(path.Base(location)); match != nil {
+		return int(number(match[1]))
+	}
+	return -1
+}

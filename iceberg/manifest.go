@@ -1,0 +1,167 @@
+package iceberg
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	ice "github.com/apache/iceberg-go"
+)
+
+const (
+	// Manifests with fewer live entries than smallManifest are merged once a snapshot would have
+	// more than maxSmallManifests of them, which keeps planning quick.
+	smallManifest     = 500
+	maxSmallManifests = 8
+	maxEntries        = 4000
+)
+
+// manifestKey is what the entries of one manifest share.
+type manifestKey struct {
+	content ice.ManifestContent
+	spec    int
+}
+
+func keyOf(m ice.ManifestFile) manifestKey {
+	return manifestKey{m.ManifestContent(), int(m.PartitionSpecID())}
+}
+
+type manifestEntry struct {
+	status ice.ManifestEntryStatus
+	file   *File
+}
+
+func isSmall(m ice.ManifestFile) bool {
+	return m.AddedDataFiles()+m.ExistingDataFiles() < smallManifest
+}
+
+// ManifestsToMerge returns how many manifests a merge would save.
+func (t *Table) ManifestsToMerge(ctx context.Context) (int, error) {
+	manifests, err := t.manifestsOf(ctx, t.Current())
+	small, groups := 0, map[manifestKey]bool{}
+	for _, m := range manifests {
+		if hasLiveFiles(m) && isSmall(m) {
+			small, groups[keyOf(m)] = small+1, true
+		}
+	}
+	return small - len(groups), err
+}
+
+// nextManifests writes the manifests that a delta changes, and returns all of the new snapshot's.
+func (tx *Tx) nextManifests(ctx context.Context, s *Snapshot, d Delta, upload func(string, []byte)) ([]ice.ManifestFile, error) {
+	old, err := tx.currentManifests(ctx)
+	if err != nil {
+		return nil, err
+	}
+	removed, touched, small := map[string]bool{}, map[string]bool{}, map[manifestKey]int{}
+	for _, f := range d.Remove {
+		removed[f.Path], touched[f.manifest] = true, true
+	}
+	old = slices.DeleteFunc(slices.Clone(old), func(m ice.ManifestFile) bool { return !hasLiveFiles(m) })
+	for _, m := range old {
+		if isSmall(m) {
+			small[keyOf(m)]++
+		}
+	}
+	// An entry of a removed file keeps its bounds, so forget leaves none.
+	forget := d.Action == ActionForget
+	var kept, rewritten []ice.ManifestFile
+	for _, m := range old {
+		if touched[m.FilePath()] || forget || tx.rewriteAll || isSmall(m) && (d.Merge || small[keyOf(m)] >= maxSmallManifests) {
+			rewritten = append(rewritten, m)
+		} else {
+			kept = append(kept, m)
+		}
+	}
+	listed, err := tx.Table.readManifests(ctx, rewritten)
+	if err != nil {
+		return nil, err
+	}
+
+	var order []manifestKey
+	groups := map[manifestKey][]manifestEntry{}
+	enter := func(status ice.ManifestEntryStatus, f *File) {
+		key := manifestKey{ice.ManifestContentDeletes, f.Partition.Spec}
+		if f.IsData() {
+			key.content = ice.ManifestContentData
+		}
+		if key.spec == DefaultSpec {
+			key.spec = tx.spec
+		}
+		if groups[key] = append(groups[key], manifestEntry{status, f}); len(groups[key]) == 1 {
+			order = append(order, key)
+		}
+	}
+	for _, f := range d.Add {
+		enter(ice.EntryStatusADDED, f)
+	}
+	for _, f := range slices.Concat(listed...) {
+		if !removed[f.Path] {
+			enter(ice.EntryStatusEXISTING, f)
+		} else if delete(removed, f.Path); !forget {
+			enter(ice.EntryStatusDELETED, f)
+		}
+	}
+	for path := range removed {
+		return nil, fmt.Errorf("%s is to be removed, but the table does not have it", path)
+	}
+
+	var manifests []ice.ManifestFile
+	for _, key := range order {
+		for entries := range slices.Chunk(groups[key], maxEntries) {
+			m, err := tx.writeManifest(s, key, entries, upload)
+			if err != nil {
+				return nil, fmt.Errorf("write a manifest: %w", err)
+			}
+			manifests = append(manifests, m)
+		}
+	}
+	return append(manifests, kept...), nil
+}
+
+func (tx *Tx) writeManifest(s *Snapshot, key manifestKey, entries []manifestEntry, upload func(string, []byte)) (ice.ManifestFile, error) {
+	spec := tx.specs[slices.IndexFunc(tx.specs, func(spec ice.PartitionSpec) bool { return spec.ID() == key.spec })]
+	var out bytes.Buffer
+	w, err := ice.NewManifestWriter(2, &out, spec, tx.schema, s.SnapshotID, ice.WithManifestWriterContent(key.content))
+	if err != nil {
+		return nil, err
+	}
+	path, least := tx.Table.metadataFile("-m.avro"), s.SequenceNumber
+	var live []*File
+	for _, entry := range entries {
+		f := *entry.file
+		if f.described, err = f.describe(spec, tx.hidden); err != nil {
+			return nil, err
+		}
+		switch f.manifest, f.Partition.Spec = path, key.spec; entry.status {
+		case ice.EntryStatusADDED:
+			f.Sequence, f.fileSequence, f.Snapshot = s.SequenceNumber, &s.SequenceNumber, s.SnapshotID
+			err = w.Add(ice.NewManifestEntry(entry.status, &f.Snapshot, nil, nil, f.described))
+		case ice.EntryStatusEXISTING:
+			err = w.Existing(ice.NewManifestEntry(entry.status, &f.Snapshot, &f.Sequence, cmp.Or(f.fileSequence, &f.Sequence), f.described))
+		default:
+			err = w.Delete(ice.NewManifestEntry(entry.status, &f.Snapshot, &f.Sequence, cmp.Or(f.fileSequence, &f.Sequence), f.described))
+		}
+		if err != nil {
+			return nil, err
+		}
+		if entry.status != ice.EntryStatusDELETED {
+			live, least = append(live, &f), min(least, f.Sequence)
+		}
+	}
+	if err := w.Close(); err != nil {
+		return nil, err
+	}
+	m, err := w.ToManifestFile(path, int64(out.Len()))
+	if err != nil {
+		return nil, err
+	}
+	upload(path, out.Bytes())
+	tx.Table.cache.put(path, live)
+	// The writer leaves the sequence numbers open, and a later snapshot of this commit needs them.
+	return ice.NewManifestFile(2, path, m.Length(), m.PartitionSpecID(), s.SnapshotID).Content(key.content).SequenceNum(s.SequenceNumber, least).
+		AddedFiles(m.AddedDataFiles()).ExistingFiles(m.ExistingDataFiles()).DeletedFiles(m.DeletedDataFiles()).
+		AddedRows(m.AddedRows()).ExistingRows(m.ExistingRows()).DeletedRows(m.DeletedRows()).Partitions(m.Partitions()).Build(), nil
+}

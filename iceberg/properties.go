@@ -1,0 +1,138 @@
+package iceberg
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	ice "github.com/apache/iceberg-go"
+
+	"github.com/singerlake/singerlake/schema"
+)
+
+// Format is the version of Singerlake's own conventions that this program writes.
+const Format = 1
+
+// Table properties. docs/table-format.md describes their values.
+const (
+	PropStream      = "singer.stream"
+	PropTap         = "singer.tap"
+	PropFormat      = "singer.format"
+	PropFingerprint = "singer.schema.fingerprint"
+	PropSchema      = "singer.schema.message"
+	PropSequence    = "singer.sequence"
+	PropAppended    = "singer.rows.appended"
+	PropGeneration  = "singer.generation"
+	PropFloor       = "singer.sequence.floor"
+	PropKeySince    = "singer.key.since"
+	PropActivation  = "singer.activation.pending"
+	PropState       = "singer.state"
+	PropImported    = "singer.imported"
+	PropForgetting  = "singer.forget.pending"
+	PropForgotten   = "singer.forget.log"
+	PropComment     = "comment"
+
+	propNames        = "singer.names"
+	propKey          = "singer.key"
+	propVersion      = "singer.schema.v"
+	propLoadCommit   = "singer.commit.load"
+	propUpkeepCommit = "singer.commit.upkeep"
+	propMetrics      = "write.metadata.metrics.column."
+)
+
+// InitialProperties are those of a new table.
+func InitialProperties(stream, tap string) ice.Properties {
+	return ice.Properties{
+		PropStream: stream, PropTap: tap, PropFormat: strconv.Itoa(Format),
+		"format-version": "2", "write.parquet.compression-codec": "zstd", "write.metadata.previous-versions-max": "20",
+	}
+}
+
+// IsSinger reports whether Singerlake created or adopted the table.
+func (t *Table) IsSinger() bool { return t.Property(PropFormat) != "" }
+
+// Stream returns the name under which the table is replayed.
+func (t *Table) Stream() string { return cmp.Or(t.Property(PropStream), t.Ident.Name) }
+
+// Number returns a property that holds an integer, or 0.
+func (t *Table) Number(key string) int64 { return number(t.Property(key)) }
+
+func number(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64) // absent counts as 0
+	return n
+}
+
+// ErrForeign says that a table is not Singerlake's to write.
+var ErrForeign = errors.New("Singerlake did not create it")
+
+// CheckWritable reports why this program must not commit to the table. Whether it is Singerlake's
+// is for the caller to check.
+func (t *Table) CheckWritable() error {
+	switch version := t.head.Metadata.Version(); {
+	case t.head.Mirror != "":
+		return fmt.Errorf("%s is a mirror of the table in %s; write there, then run singerlake sync", t.Ident, t.head.Mirror)
+	case t.IsSinger() && (t.Number(PropFormat) > Format || t.Number(PropFormat) < 1):
+		return fmt.Errorf("%s has %s %s, and this program writes up to %d; upgrade Singerlake", t.Ident, PropFormat, t.Property(PropFormat), Format)
+	case version != 2:
+		return fmt.Errorf("%s is in Iceberg format %d, and Singerlake writes format 2 only", t.Ident, version)
+	}
+	return nil
+}
+
+// Layout returns the table's columns with their source names and key.
+func (t *Table) Layout() (schema.Layout, error) { return t.head.Layout() }
+
+// Layout returns the columns with their source names and key.
+func (h *Head) Layout() (schema.Layout, error) {
+	current := h.Metadata.CurrentSchema()
+	layout := schema.Layout{Columns: current.Fields(), LastID: h.Metadata.LastColumnID(), Key: current.IdentifierFieldIDs}
+	if h.properties[propKey] != "" {
+		layout.Key = nil
+	}
+	return layout, errors.Join(decodeProperty(h.properties, propNames, &layout.Names), decodeProperty(h.properties, propKey, &layout.Key))
+}
+
+// Decode reads a property that holds JSON. It leaves value alone if the property is absent.
+func (t *Table) Decode(key string, value any) error {
+	return decodeProperty(t.head.properties, key, value)
+}
+
+func decodeProperty(properties ice.Properties, key string, value any) error {
+	if properties[key] == "" {
+		return nil
+	}
+	if err := json.Unmarshal([]byte(properties[key]), value); err != nil {
+		return fmt.Errorf("the table property %s is damaged: %w", key, err)
+	}
+	return nil
+}
+
+// encode spells a value of one of this package's own types, which cannot fail.
+func encode(value any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	return strings.TrimSuffix(text.String(), "\n")
+}
+
+// hiddenFields returns the ids of the fields whose values must not show in manifests.
+func hiddenFields(layout schema.Layout) map[int]bool {
+	hidden := map[int]bool{}
+	var walk func(fields []ice.NestedField, inside bool)
+	walk = func(fields []ice.NestedField, inside bool) {
+		for _, field := range fields {
+			hide := inside || layout.Names[field.ID].PII == schema.Tag
+			if nested, ok := field.Type.(ice.NestedType); ok {
+				walk(nested.Fields(), hide)
+			} else if _, sourced := layout.Names[field.ID]; hide || !sourced && field.Name == schema.Rescued {
+				hidden[field.ID] = true
+			}
+		}
+	}
+	walk(layout.Columns, false)
+	return hidden
+}

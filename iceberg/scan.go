@@ -1,0 +1,200 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"encoding"
+	"encoding/binary"
+	"fmt"
+	"iter"
+	"slices"
+
+	ice "github.com/apache/iceberg-go"
+
+	"github.com/singerlake/singerlake/internal/column"
+	"github.com/singerlake/singerlake/internal/parquetfile"
+	"github.com/singerlake/singerlake/internal/storage"
+)
+
+// Scanner reads one file.
+type Scanner struct {
+	parquet *parquetfile.File
+	ctx     context.Context // ends a long scan
+	path    string
+	table   *Table
+	file    *File // nil if no manifest describes it
+}
+
+// Open reads the footer of one of the table's files.
+func (t *Table) Open(ctx context.Context, f *File) (*Scanner, error) {
+	if err := f.checkFormat(); err != nil {
+		return nil, err
+	}
+	s, err := OpenParquet(ctx, t.Storage, f.Path, f.Size)
+	if err == nil {
+		s.table, s.file = t, f
+	}
+	return s, err
+}
+
+// OpenParquet reads the footer of a file that no table need know of.
+func OpenParquet(ctx context.Context, store *storage.Storage, location string, size int64) (*Scanner, error) {
+	parquet, err := parquetfile.Open(store.ReaderAt(ctx, location), size)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", location, err)
+	}
+	return &Scanner{parquet: parquet, ctx: ctx, path: location}, nil
+}
+
+// Rows returns the number of rows that the footer states.
+func (s *Scanner) Rows() int64 { return s.parquet.Rows() }
+
+// Footer returns Singerlake's footer, or nil if another engine wrote the file.
+func (s *Scanner) Footer() (*Footer, error) {
+	footer, err := readFooter(s.parquet)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", s.path, err)
+	}
+	return footer, nil
+}
+
+// Block is a batch of a file's rows, and the position of the first.
+type Block struct {
+	*column.Batch
+	First int64
+}
+
+// Without returns the rows whose positions are not in a set.
+func (b Block) Without(dead column.RowSet) *column.Batch {
+	if !dead.Overlaps(b.First, int64(b.Rows)) {
+		return b.Batch
+	}
+	return b.Filter(func(row int) bool { return !dead.Has(b.First + int64(row)) })
+}
+
+// Blocks yields the file's rows in a shape, deleted ones too. Unless wanted is nil, it reads only
+// the row groups that wanted accepts.
+func (s *Scanner) Blocks(shape *column.Shape, wanted func(parquetfile.Group) bool) iter.Seq2[Block, error] {
+	return func(yield func(Block, error) bool) {
+		fail := func(err error) { yield(Block{}, fmt.Errorf("read %s: %w", s.path, err)) }
+		projection, err := s.parquet.Project(shape, s.fallbacks(shape))
+		if err != nil {
+			fail(err)
+			return
+		}
+		for _, group := range s.parquet.Groups() {
+			if wanted != nil && !wanted(group) {
+				continue
+			}
+			first := group.First
+			for batch, err := range projection.Batches(group) {
+				if err = cmp.Or(err, s.ctx.Err()); err != nil {
+					fail(err)
+					return
+				}
+				rows := batch.Rows
+				if !yield(Block{batch, first}, nil) {
+					return
+				}
+				first += int64(rows)
+			}
+		}
+	}
+}
+
+// Scan opens a file and yields its Blocks.
+func (t *Table) Scan(ctx context.Context, f *File, shape *column.Shape, wanted func(parquetfile.Group) bool) iter.Seq2[Block, error] {
+	s, err := t.Open(ctx, f)
+	if err != nil {
+		return func(yield func(Block, error) bool) { yield(Block{}, err) }
+	}
+	return s.Blocks(shape, wanted)
+}
+
+// fallbacks serve files that were added to a table as they were, such as a Hive table's.
+func (s *Scanner) fallbacks(shape *column.Shape) (out parquetfile.Fallbacks) {
+	if s.file == nil || s.file.Sequence == 0 && s.table.IsSinger() {
+		return out
+	}
+	metadata := s.table.head.Metadata
+	if s.table.Property("schema.name-mapping.default") != "" {
+		out.Names = map[int][]string{}
+		for queue := []ice.MappedField(metadata.NameMapping()); len(queue) > 0; queue = append(queue[1:len(queue):len(queue)], queue[0].Fields...) {
+			out.Names[queue[0].ID()] = queue[0].Names
+		}
+	}
+	spec := metadata.PartitionSpecByID(s.file.Partition.Spec)
+	if spec == nil {
+		return out
+	}
+	out.Constants = map[int][]byte{}
+	for i, field := range spec.Fields() {
+		if _, identity := field.Transform.(ice.IdentityTransform); identity && shape.ByID(field.SourceID()) != nil {
+			out.Constants[field.SourceID()] = fromBound(shape.ByID(field.SourceID()), binaryOf(s.file.Partition.Values[i]))
+		}
+	}
+	return out
+}
+
+// binaryOf returns a partition value in Iceberg's binary form, or nil for null.
+func binaryOf(value any) []byte {
+	switch v := value.(type) {
+	case nil:
+		return nil
+	case string:
+		return append([]byte{}, v...)
+	case []byte:
+		return v
+	case int:
+		value = int32(v)
+	case ice.Decimal:
+		value = ice.DecimalLiteral(v)
+	}
+	if marshaler, ok := value.(encoding.BinaryMarshaler); ok {
+		encoded, _ := marshaler.MarshalBinary() // decimals and UUIDs cannot fail
+		return encoded
+	}
+	encoded, _ := binary.Append(nil, binary.LittleEndian, value) // nil for a type without a size
+	return encoded
+}
+
+// Columns returns the shape of some top-level columns of a schema, in the order given and all optional.
+func Columns(from []ice.NestedField, ids ...int) (*column.Shape, error) {
+	var fields []ice.NestedField
+	for _, id := range ids {
+		at := slices.IndexFunc(from, func(c ice.NestedField) bool { return c.ID == id })
+		if at < 0 {
+			return nil, fmt.Errorf("the table has no top-level column with the field id %d", id)
+		}
+		fields = append(fields, from[at])
+		fields[len(fields)-1].Required = false
+	}
+	return column.NewShape(fields)
+}
+
+// OwnColumn returns the shape of one of Singerlake's columns alone, or nil if the columns lack it.
+func OwnColumn(from []ice.NestedField, name string) *column.Shape {
+	for _, c := range from {
+		if c.Name == name {
+			shape, _ := Columns(from, c.ID) // nil if another engine gave the name to a type without a shape
+			return shape
+		}
+	}
+	return nil
+}
+
+// ScanKeys calls visit with the key that each row of a file has in all the leaves of a shape.
+func (t *Table) ScanKeys(ctx context.Context, f *File, shape *column.Shape, wanted func(parquetfile.Group) bool, visit func(position int64, key []byte)) error {
+	var keys column.Keys
+	for block, err := range t.Scan(ctx, f, shape, wanted) {
+		if err != nil {
+			return err
+		}
+		keys.Reset()
+		keys.Add(block.Batch, shape.Leaves)
+		for row := range block.Rows {
+			visit(block.First+int64(row), keys.At(row))
+		}
+	}
+	return nil
+}

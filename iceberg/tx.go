@@ -1,0 +1,223 @@
+package iceberg
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	ice "github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/singerlake/singerlake/schema"
+)
+
+// Tx stages one attempt at a commit. Its getters show the table as the staged changes leave it.
+type Tx struct {
+	// Table is the handle, whose head is the one that the attempt builds on.
+	Table *Table
+
+	base    *Head
+	id      string
+	unsure  bool
+	updates []table.Update
+	history bool
+	set     ice.Properties // "" removes
+
+	layout  schema.Layout
+	hidden  map[int]bool
+	schema  *ice.Schema
+	schemas []*ice.Schema
+	specs   []ice.PartitionSpec
+	spec    int
+	ledger  Ledger
+
+	current    *Snapshot
+	sequence   int64
+	snapshots  []*Snapshot
+	manifests  []ice.ManifestFile // of the last staged snapshot
+	rewriteAll bool
+	whenDone   []func()
+
+	mu      sync.Mutex
+	written []string
+}
+
+func newTx(t *Table, id string) (tx *Tx, err error) {
+	m := t.head.Metadata
+	tx = &Tx{
+		Table: t, base: t.head, id: id, set: ice.Properties{}, schema: m.CurrentSchema(),
+		specs: m.PartitionSpecs(), spec: m.DefaultPartitionSpec(), current: t.Current(), sequence: m.LastSequenceNumber(),
+	}
+	if tx.layout, err = t.Layout(); err != nil {
+		return nil, err
+	}
+	tx.hidden = hiddenFields(tx.layout)
+	tx.ledger, err = t.Ledger()
+	return tx, err
+}
+
+// ID returns the id of the commit.
+func (tx *Tx) ID() string { return tx.id }
+
+// WhenDone has hook run if this attempt is the one that lands.
+func (tx *Tx) WhenDone(hook func()) { tx.whenDone = append(tx.whenDone, hook) }
+
+// Get returns a property, or "".
+func (tx *Tx) Get(key string) string {
+	if value, ok := tx.set[key]; ok {
+		return value
+	}
+	return tx.base.properties[key]
+}
+
+// Number returns a property that holds an integer, or 0.
+func (tx *Tx) Number(key string) int64 { return number(tx.Get(key)) }
+
+// Set sets a property. An empty value removes it.
+func (tx *Tx) Set(key, value string) {
+	if tx.set[key] = value; value == tx.base.properties[key] {
+		delete(tx.set, key)
+	}
+}
+
+// SetNumber sets a property to an integer.
+func (tx *Tx) SetNumber(key string, value int64) { tx.Set(key, strconv.FormatInt(value, 10)) }
+
+// SetJSON sets a property to a struct, slice or map of plain values.
+func (tx *Tx) SetJSON(key string, value any) { tx.Set(key, encode(value)) }
+
+// NewGeneration tells replays that rows have changed in a way that expired snapshots would hide.
+func (tx *Tx) NewGeneration() { tx.Set(PropGeneration, tx.id) }
+
+// Layout returns the table's columns.
+func (tx *Tx) Layout() schema.Layout { return tx.layout }
+
+// SetLayout changes the schema, the name map and the key together.
+func (tx *Tx) SetLayout(layout schema.Layout) {
+	tx.layout = layout
+	tx.SetJSON(propNames, layout.Names)
+	tx.SetJSON(propKey, append([]int{}, layout.Key...))
+	if next := layout.Schema(0); !next.Equals(tx.schema) {
+		if tx.schemas == nil {
+			tx.schemas = tx.base.Metadata.Schemas()
+		}
+		// Catalogs reuse the id of an equal schema, and otherwise count on.
+		if at := slices.IndexFunc(tx.schemas, next.Equals); at >= 0 {
+			next = tx.schemas[at]
+			tx.updates = append(tx.updates, table.NewSetCurrentSchemaUpdate(next.ID))
+		} else {
+			next.ID = slices.MaxFunc(tx.schemas, func(a, b *ice.Schema) int { return a.ID - b.ID }).ID + 1
+			tx.schemas, tx.updates = append(tx.schemas, next), append(tx.updates, table.NewAddSchemaUpdate(next), table.NewSetCurrentSchemaUpdate(-1))
+		}
+		tx.schema = next
+	}
+	hidden := hiddenFields(layout)
+	for id := range hidden {
+		name, _ := tx.schema.FindColumnName(id)
+		tx.Set(propMetrics+name, "counts") // so that other engines keep no bounds either
+		tx.rewriteAll = tx.rewriteAll || !tx.hidden[id] && id <= tx.base.Metadata.LastColumnID()
+	}
+	tx.hidden = hidden
+}
+
+// Current returns the newest snapshot, or nil.
+func (tx *Tx) Current() *Snapshot { return tx.current }
+
+// MoveMain makes a kept snapshot the current one.
+func (tx *Tx) MoveMain(to *Snapshot) {
+	tx.history = true
+	tx.setMain(to)
+}
+
+func (tx *Tx) setMain(to *Snapshot) {
+	var refAge, snapshotAge int64
+	var keep int
+	for name, ref := range tx.base.Metadata.Refs() {
+		if name == table.MainBranch {
+			refAge, snapshotAge, keep = orZero(ref.MaxRefAgeMs), orZero(ref.MaxSnapshotAgeMs), orZero(ref.MinSnapshotsToKeep)
+		}
+	}
+	tx.current, tx.updates = to, append(tx.updates, table.NewSetSnapshotRefUpdate(table.MainBranch, to.SnapshotID, table.BranchRef, refAge, snapshotAge, keep))
+}
+
+func orZero[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
+	}
+	return value
+}
+
+// RemoveRef drops a branch or tag.
+func (tx *Tx) RemoveRef(name string) {
+	tx.history, tx.updates = true, append(tx.updates, table.NewRemoveSnapshotRefUpdate(name))
+}
+
+// RemoveSnapshots drops snapshots from the metadata. Their files stay.
+func (tx *Tx) RemoveSnapshots(snapshots []*Snapshot) {
+	var ids []int64
+	for _, s := range snapshots {
+		ids = append(ids, s.SnapshotID)
+	}
+	if len(ids) > 0 {
+		tx.history, tx.updates = true, append(tx.updates, table.NewRemoveSnapshotsUpdate(ids, false))
+	}
+}
+
+func (tx *Tx) isEmpty() bool {
+	return len(tx.updates) == 0 && len(tx.set) == 0 && tx.base.Location != ""
+}
+
+func (tx *Tx) change() Change {
+	m := tx.base.Metadata
+	var main *int64
+	if current := m.CurrentSnapshot(); current != nil {
+		main = &current.SnapshotID
+	}
+	change := Change{History: tx.history, Updates: slices.Clone(tx.updates), Requirements: []table.Requirement{
+		table.AssertTableUUID(m.TableUUID()), table.AssertRefSnapshotID(table.MainBranch, main), table.AssertCurrentSchemaID(m.CurrentSchema().ID),
+		table.AssertLastAssignedFieldID(m.LastColumnID()), table.AssertDefaultSpecID(m.DefaultPartitionSpec()),
+	}}
+	set := maps.Clone(tx.set)
+	for key, value := range tx.set {
+		if value == "" {
+			delete(set, key)
+			change.Updates = append(change.Updates, table.NewRemovePropertiesUpdate([]string{key}))
+		}
+	}
+	change.Updates = append(change.Updates, table.NewSetPropertiesUpdate(set))
+	return change
+}
+
+// own records files that only this attempt refers to.
+func (tx *Tx) own(locations ...string) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	tx.written = append(tx.written, locations...)
+}
+
+// discard removes the files of an attempt that cannot land.
+func (tx *Tx) discard(ctx context.Context) {
+	tx.Table.Discard(ctx, tx.written...)
+	tx.written = nil
+}
+
+// Discard removes files that no commit refers to. It tries only briefly, as the storage may be
+// the reason: what stays is an orphan for `clean`.
+func (t *Table) Discard(ctx context.Context, locations ...string) {
+	ctx, cancel := discardContext(ctx)
+	defer cancel()
+	_ = t.Storage.Remove(ctx, locations...)
+}
+
+// briefly is how long a step is tried that the table can do without.
+const briefly = 10 * time.Second
+
+func discardContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	if _, bounded := ctx.Deadline(); !bounded {
+		ctx = context.WithoutCancel(ctx)
+	}
+	return context.WithTimeout(ctx, briefly)
+}

@@ -1,0 +1,159 @@
+package parquetfile
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"math/bits"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/parquet-go/parquet-go/encoding/rle"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/singerlake/singerlake/internal/column"
+)
+
+const (
+	pageSize       = 512 << 10
+	maxPageEntries = 1 << 17
+)
+
+var compressor = sync.OnceValues(func() (*zstd.Encoder, error) {
+	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
+		zstd.WithWindowSize(1<<20), zstd.WithAllLitEntropyCompression(true))
+})
+
+// chunk is one encoded leaf of a row group. Its offsets count from its own start.
+type chunk struct {
+	data  []byte
+	meta  format.ColumnMetaData
+	stats Stats
+}
+
+// chunkEncoder holds the scratch memory for encoding one chunk after another.
+type chunkEncoder struct {
+	dictionary           dictionary
+	page, packed, pieces []byte
+	out                  []byte
+	uncompressed         int64
+}
+
+var chunkEncoders = sync.Pool{New: func() any { return &chunkEncoder{} }}
+
+func (e *chunkEncoder) encode(leaf *column.Node, v *column.Vector) (chunk, error) {
+	count := leaf.Count(v.Def)
+	c := chunk{stats: Stats{Values: int64(len(v.Def)), Nulls: int64(len(v.Def) - count)}}
+	c.meta = format.ColumnMetaData{Type: physicalType(leaf), Codec: format.Zstd, NumValues: c.stats.Values, Encoding: []format.Encoding{format.Plain, format.RLE}}
+	e.out, e.uncompressed = e.out[:0], 0
+
+	encoding := format.Plain
+	if d := &e.dictionary; d.build(leaf, v.Data, count) {
+		encoding = format.RLEDictionary
+		if c.stats.setBounds(leaf, d.values); c.stats.NaNs > 0 {
+			c.stats.NaNs = 0
+			c.stats.setBounds(leaf, v.Data)
+		}
+		header := format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(len(d.entries))})}
+		if err := e.addPage(&header, appendPlain(e.page[:0], leaf, d.values)); err != nil {
+			return c, err
+		}
+		c.meta.Encoding = append(c.meta.Encoding, encoding)
+		c.meta.EncodingStats = []format.PageEncodingStats{{PageType: format.DictionaryPage, Count: 1}}
+	} else {
+		c.stats.setBounds(leaf, v.Data)
+	}
+	c.meta.DataPageOffset = int64(len(e.out))
+
+	pages, err := e.addDataPages(leaf, v, encoding)
+	c.meta.EncodingStats = append(c.meta.EncodingStats, format.PageEncodingStats{PageType: format.DataPage, Encoding: encoding, Count: pages})
+	c.data, c.stats.Size = append([]byte(nil), e.out...), int64(len(e.out))
+	c.meta.TotalCompressedSize, c.meta.TotalUncompressedSize = c.stats.Size, e.uncompressed
+	c.meta.Statistics.NullCount = c.stats.Nulls
+	// Readers prune by a chunk's bounds without asking whether it has NaN.
+	if c.stats.Lower != nil && c.stats.NaNs == 0 && !c.stats.Unbounded {
+		c.meta.Statistics.MinValue, c.meta.Statistics.MaxValue = narrow(leaf, c.stats.Lower), narrow(leaf, c.stats.Upper)
+	}
+	return c, err
+}
+
+func (e *chunkEncoder) addDataPages(leaf *column.Node, v *column.Vector, encoding format.Encoding) (pages int32, err error) {
+	step := maxPageEntries
+	if encoding == format.Plain && len(v.Data) > pageSize {
+		step = min(step, len(v.Def)/(len(v.Data)/pageSize+1)+1)
+	}
+	for entry, value, at := 0, 0, 0; entry < len(v.Def); pages++ {
+		end := min(entry+step, len(v.Def))
+		e.page = e.page[:0]
+		if leaf.Rep > 0 {
+			end = column.RowsEnd(v.Rep, end, 0)
+			err = e.addLevels(v.Rep[entry:end], leaf.Rep)
+		}
+		if leaf.Def > 0 && err == nil {
+			err = e.addLevels(v.Def[entry:end], leaf.Def)
+		}
+		count := leaf.Count(v.Def[entry:end])
+		if encoding == format.Plain {
+			next := len(v.Data)
+			if end < len(v.Def) {
+				next = leaf.Advance(v.Data, at, count)
+			}
+			e.page, at = appendPlain(e.page, leaf, v.Data[at:next]), next
+		} else if err == nil {
+			e.pieces, err = new(rle.DictionaryEncoding).EncodeInt32(e.pieces, e.dictionary.indexes[value:value+count])
+			e.page, value = append(e.page, e.pieces...), value+count
+		}
+		if err != nil {
+			return pages, err
+		}
+		header := format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
+			NumValues: int32(end - entry), Encoding: encoding, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
+			Statistics: format.Statistics{NullCount: int64(end - entry - count)},
+		})}
+		if err = e.addPage(&header, e.page); err != nil {
+			return pages, err
+		}
+		entry = end
+	}
+	return pages, nil
+}
+
+func (e *chunkEncoder) addLevels(levels []byte, highest byte) (err error) {
+	e.pieces, err = (&rle.Encoding{BitWidth: bits.Len8(highest)}).EncodeLevels(e.pieces, levels)
+	e.page = column.AppendBytes(e.page, e.pieces)
+	return err
+}
+
+func (e *chunkEncoder) addPage(header *format.PageHeader, page []byte) error {
+	codec, err := compressor()
+	if err != nil {
+		return err
+	}
+	e.packed = codec.EncodeAll(page, e.packed[:0])
+	header.UncompressedPageSize, header.CompressedPageSize, header.CRC = int32(len(page)), int32(len(e.packed)), int32(crc32.ChecksumIEEE(e.packed))
+	encoded, err := thrift.Marshal(&thrift.CompactProtocol{}, header)
+	e.out, e.uncompressed = append(append(e.out, encoded...), e.packed...), e.uncompressed+int64(len(encoded)+len(page))
+	return err
+}
+
+// appendPlain appends a vector's values in Parquet's PLAIN encoding.
+func appendPlain(dst []byte, leaf *column.Node, data []byte) []byte {
+	switch {
+	case leaf.Kind == column.Bool:
+		for ; len(data) >= 8; data = data[8:] {
+			dst = append(dst, byte(binary.LittleEndian.Uint64(data)*0x0102040810204080>>56))
+		}
+		if len(data) > 0 {
+			return appendPlain(dst, leaf, append(data[:len(data):len(data)], make([]byte, 8-len(data))...))
+		}
+		return dst
+	case storedWidth(leaf) != leaf.Width:
+		for cut := leaf.Width - storedWidth(leaf); len(data) > 0; data = data[leaf.Width:] {
+			dst = append(dst, data[cut:leaf.Width]...)
+		}
+		return dst
+	}
+	return append(dst, data...)
+}
+
+func narrow(leaf *column.Node, value []byte) []byte { return value[leaf.Width-storedWidth(leaf):] }

@@ -1,0 +1,270 @@
+package schema
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+)
+
+// Layout is what a table knows of its columns. The zero Layout is a table that is yet to be made.
+type Layout struct {
+	Columns []iceberg.NestedField
+	// LastID is the highest field id that the table has ever used.
+	LastID int
+	Names  Names
+	// Key holds the field ids of the upsert key.
+	Key []int
+}
+
+// Options say how a version's rows are loaded.
+type Options struct {
+	// Keyed makes the version's key_properties the table's key.
+	Keyed bool
+	// MayChangeKey is set where a new key cannot mix with rows under the old one.
+	MayChangeKey bool
+	// Metadata adds the SDK's other _sdc_ columns.
+	Metadata bool
+}
+
+// Binding is the part of a table that one version's rows fill. Each data file's footer has its own.
+type Binding struct {
+	Columns []iceberg.NestedField `json:"columns"`
+	Names   Names                 `json:"names"`
+	Key     []int                 `json:"key,omitempty"`
+}
+
+// Evolution is the result of taking in a version.
+type Evolution struct {
+	Layout   Layout
+	Binding  Binding
+	Warnings []string
+}
+
+type evolver struct {
+	lastID   int
+	names    Names // the table's
+	bound    Names // the version's
+	warnings []string
+	err      error
+}
+
+// Evolve takes a version into a table. It only adds: no column is dropped, renamed or retyped.
+func Evolve(table Layout, v *Version, o Options) (Evolution, error) {
+	e := &evolver{lastID: table.LastID, names: Names{}, bound: Names{}}
+	maps.Copy(e.names, table.Names)
+
+	own := slices.DeleteFunc(slices.Clone(v.fields), func(f field) bool { return f.source == DeletedAt })
+	keyed := o.Keyed && len(v.Keys) > 0
+	columns, bound := e.bindStruct(table.Columns, own, "", true)
+
+	for _, system := range systemColumns {
+		wanted := system.always || system.name == DeletedAt && (keyed || len(own) < len(v.fields)) || o.Metadata
+		if wanted || system.name == DeletedAt && indexOf(columns, DeletedAt) >= 0 {
+			var column iceberg.NestedField
+			columns, column = e.systemColumn(columns, system.name)
+			bound = append(bound, column)
+		}
+	}
+
+	var key []int
+	if keyed {
+		key = e.key(table, v, bound, o)
+	} else if o.Keyed && len(table.Key) > 0 && !o.MayChangeKey {
+		e.refuseKey(table, v)
+	}
+	for _, fields := range [][]iceberg.NestedField{columns, bound} {
+		for i := range fields {
+			fields[i].Required = slices.Contains(key, fields[i].ID) && (len(table.Columns) == 0 || fields[i].Required)
+		}
+	}
+	if sourceLeaves(columns) > MaxColumns {
+		e.err = errTooManyColumns
+	}
+	return Evolution{Layout{columns, e.lastID, e.names, key}, Binding{bound, e.bound, key}, e.warnings}, e.err
+}
+
+func (e *evolver) newID() int {
+	e.lastID++
+	return e.lastID
+}
+
+func indexOf(columns []iceberg.NestedField, name string) int {
+	return slices.IndexFunc(columns, func(c iceberg.NestedField) bool { return c.Name == name })
+}
+
+func sourceLeaves(columns []iceberg.NestedField) (count int) {
+	for _, column := range columns {
+		if nested, ok := column.Type.(iceberg.NestedType); ok {
+			count += sourceLeaves(nested.Fields())
+		} else if !isSystemName(column.Name) {
+			count++
+		}
+	}
+	return count
+}
+
+// bindStruct finds or adds a column for each field. It returns all of the struct's columns, and
+// the fields' own in the fields' order.
+func (e *evolver) bindStruct(old []iceberg.NestedField, fields []field, path string, top bool) (columns, bound []iceberg.NestedField) {
+	columns = slices.Clone(old)
+	names := namer{taken: map[string]bool{}, tried: map[string]int{}}
+	bySource, unclaimed := map[string][]int{}, map[string]int{}
+	for _, system := range systemColumns {
+		names.taken[system.name] = top
+	}
+	for i, column := range columns {
+		lower := strings.ToLower(column.Name)
+		if name, ok := e.names[column.ID]; ok {
+			bySource[name.Source], names.taken[lower] = append(bySource[name.Source], i), true
+		} else if !names.taken[lower] {
+			unclaimed[lower] = i
+		}
+	}
+
+	// Sources that are clean already choose first, then those that collide with nothing.
+	chosen := make([]string, len(fields))
+	for pass := range 3 {
+		for i, f := range fields {
+			if chosen[i] != "" || len(bySource[f.source]) > 0 {
+				continue
+			}
+			if clean := Clean(f.source); pass == 2 || !names.taken[clean] && (pass == 1 || clean == f.source) {
+				chosen[i] = names.claim(clean)
+			}
+		}
+	}
+	for name := range unclaimed {
+		names.taken[name] = true
+	}
+
+	for i, f := range fields {
+		candidates := bySource[f.source]
+		if at, ok := unclaimed[chosen[i]]; ok { // another engine's column of that name, or a catalog's copy of ours
+			e.claim(columns[at], f)
+			candidates = []int{at}
+		}
+		at := e.choose(columns, candidates, f)
+		if at < 0 {
+			name := chosen[i]
+			if len(candidates) > 0 {
+				first := columns[candidates[0]]
+				name = names.claim(Clean(first.Name + "__" + f.typeName()))
+				e.warnings = append(e.warnings, fmt.Sprintf("the type of %q changed: column %s stays %s, and new values go to %s", path+f.source, first.Name, first.Type.Type(), name))
+			}
+			at, columns = len(columns), append(columns, iceberg.NestedField{ID: e.newID(), Name: name})
+		}
+		var part iceberg.NestedField
+		columns[at], part = e.bind(columns[at], f, path+f.source)
+		bound = append(bound, part)
+	}
+	return columns, bound
+}
+
+// claim maps a column that has no source yet to f's.
+func (e *evolver) claim(column iceberg.NestedField, f field) {
+	name := Name{Source: f.source}
+	if f.form == JSON && column.Type.Equals(primitives.String) {
+		name.Form = JSON
+	}
+	e.names[column.ID] = name
+	if list, ok := column.Type.(*iceberg.ListType); ok && f.list {
+		e.claim(list.ElementField(), f.children[0])
+	}
+}
+
+// choose returns the candidate of the field's own type, else one that its values fit, else -1.
+func (e *evolver) choose(columns []iceberg.NestedField, candidates []int, f field) int {
+	for _, exact := range []bool{true, false} {
+		for _, at := range candidates {
+			if e.takes(columns[at], f, exact) {
+				return at
+			}
+		}
+	}
+	return -1
+}
+
+func (e *evolver) takes(column iceberg.NestedField, f field, exact bool) bool {
+	if e.names[column.ID].Form == JSON {
+		return f.form == JSON || !exact
+	}
+	switch t := column.Type.(type) {
+	case *iceberg.ListType:
+		return f.list && e.takes(t.ElementField(), f.children[0], exact)
+	case *iceberg.StructType:
+		return f.primitive == nil && !f.list
+	}
+	return f.primitive != nil && f.form != JSON && (f.primitive.Equals(column.Type) || !exact && fits(f.primitive, column.Type))
+}
+
+// bind gives a field's values to a column, which has no type yet if it is new.
+func (e *evolver) bind(column iceberg.NestedField, f field, path string) (whole, part iceberg.NestedField) {
+	name := e.names[column.ID]
+	if name.PII == Hash && f.pii != Hash && f.pii != NotPII {
+		e.err = fmt.Errorf("column %q holds hashes, but this run would store its values in the clear; set pii: hash for it under streams.columns, or pii: none to stop hashing", path)
+	}
+	name.Source, name.NotNull, name.PII = f.source, f.notNull, cmp.Or(f.pii, name.PII)
+	if name.PII == NotPII {
+		name.PII = ""
+	}
+	column.Doc = cmp.Or(f.doc, column.Doc)
+	if column.Type == nil && f.primitive != nil {
+		column.Type, name.Form = f.primitive, f.form
+	}
+	whole, part = column, column
+	part.Doc = ""
+
+	form := name.Form
+	switch {
+	case form == JSON:
+	case f.list:
+		element := iceberg.NestedField{}
+		if list, ok := column.Type.(*iceberg.ListType); ok {
+			element = list.ElementField()
+		} else {
+			element.ID = e.newID()
+		}
+		all, some := e.bind(element, f.children[0], path)
+		whole.Type, part.Type = &iceberg.ListType{ElementID: all.ID, Element: all.Type}, &iceberg.ListType{ElementID: all.ID, Element: some.Type}
+	case f.primitive == nil:
+		var old []iceberg.NestedField
+		if object, ok := column.Type.(*iceberg.StructType); ok {
+			old = object.FieldList
+		}
+		all, some := e.bindStruct(old, f.children, path+".", false)
+		for _, fields := range [][]iceberg.NestedField{all, some} {
+			for i := range fields {
+				fields[i].Required = false
+			}
+		}
+		whole.Type, part.Type = &iceberg.StructType{FieldList: all}, &iceberg.StructType{FieldList: some}
+	case column.Type.Equals(primitives.String):
+		if !f.isText() {
+			form = Bare
+		}
+	case f.primitive.Equals(primitives.Date) && !column.Type.Equals(primitives.Date):
+		form = Day
+	default:
+		form, name.Form = f.form, f.form
+	}
+	e.names[column.ID] = name
+	name.Form = form
+	e.bound[column.ID] = name
+	return whole, part
+}
+
+// typeName is the suffix of a sibling column.
+func (f field) typeName() string {
+	switch {
+	case f.list:
+		return "list"
+	case f.primitive == nil:
+		return "struct"
+	}
+	name, _, _ := strings.Cut(f.primitive.Type(), "(")
+	return name
+}

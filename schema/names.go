@@ -1,0 +1,83 @@
+package schema
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/apache/iceberg-go"
+)
+
+// Singerlake's own columns.
+const (
+	Sequence      = "_sdc_sequence"
+	ExtractedAt   = "_sdc_extracted_at"
+	TableVersion  = "_sdc_table_version"
+	Rescued       = "_sdc_rescued"
+	DeletedAt     = "_sdc_deleted_at"
+	ReceivedAt    = "_sdc_received_at"
+	BatchedAt     = "_sdc_batched_at"
+	SyncStartedAt = "_sdc_sync_started_at"
+)
+
+// maxNameBytes leaves room for a suffix within the 255 bytes that Glue and file systems allow.
+const maxNameBytes = 220
+
+// Clean returns the lower-case name, of letters, digits and underscores, for a source name.
+func Clean(source string) string {
+	name := strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return '_'
+	}, source)
+	if len(name) > maxNameBytes {
+		return strings.ToValidUTF8(name[:maxNameBytes-9], "") + "_" + shortHash(source)
+	}
+	if name == "" {
+		return "_"
+	}
+	return name
+}
+
+// TableNames returns the name of a stream's table, and the one to use if another stream has that.
+func TableNames(stream string) (first, second string) {
+	first = Clean(stream)
+	return first, first + "_" + shortHash(stream)
+}
+
+// Name says where a column's values come from.
+type Name struct {
+	Source string `json:"source"`
+	Form   Form   `json:"form,omitempty"`
+	// NotNull is set if the property's schema forbids null.
+	NotNull bool `json:"not_null,omitempty"`
+	PII     PII  `json:"pii,omitempty"`
+}
+
+// Names is the name map: the source of each field, by field id. Singerlake's own columns and
+// those that another engine added have no entry.
+type Names map[int]Name
+
+// namer hands out distinct names within one struct.
+type namer struct {
+	taken map[string]bool
+	tried map[string]int // the last suffix of each base, so that many collisions stay linear
+}
+
+func (n *namer) claim(base string) string {
+	name := base
+	for n.taken[name] {
+		n.tried[base] = max(n.tried[base], 1) + 1
+		name = base + "_" + strconv.Itoa(n.tried[base])
+	}
+	n.taken[name] = true
+	return name
+}
+
+// IsTagged reports whether a field, or one inside it, holds personal data in the clear.
+func (n Names) IsTagged(field iceberg.NestedField) bool {
+	nested, ok := field.Type.(iceberg.NestedType)
+	return n[field.ID].PII == Tag || ok && slices.ContainsFunc(nested.Fields(), n.IsTagged)
+}

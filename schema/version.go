@@ -1,0 +1,95 @@
+// Package schema maps Singer's JSON Schemas to Iceberg: types, names, fingerprints and evolution.
+// It does no I/O.
+//
+// Its exported names serve the other packages of this module. Programs use writer, reader and catalog.
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/iceberg-go"
+
+	"github.com/singerlake/singerlake/internal/jsontree"
+)
+
+// MaxColumns is how many columns a table may have, nested ones included.
+const MaxColumns = 10_000
+
+// Version is one SCHEMA message, mapped to Iceberg's types.
+type Version struct {
+	Stream string
+	// Fingerprint is that of the message as the tap sent it.
+	Fingerprint string
+	// Message is the SCHEMA that describes the stored rows: the tap's, after rules and key overrides.
+	Message []byte
+	Keys    []string
+	// Unmatched names the rules that no declared property met.
+	Unmatched []string
+
+	doc    string
+	fields []field
+}
+
+// field is a property and the type that it maps to.
+type field struct {
+	source, doc string
+	primitive   iceberg.PrimitiveType // nil for a struct or list
+	list        bool
+	children    []field // a struct's fields, or a list's element
+	form        Form
+	notNull     bool
+	pii         PII
+}
+
+// Parse maps a SCHEMA message. Keys, unless nil, replace its key_properties.
+func Parse(message []byte, rules Rules, keys []string) (*Version, error) {
+	root, err := jsontree.Parse(message)
+	if err != nil {
+		return nil, err
+	}
+	v := &Version{Stream: root.Get("stream").Text(), Fingerprint: fingerprint(root)}
+	if keys != nil {
+		root = root.With("key_properties", jsontree.Strings(keys))
+	}
+	if listed := root.Get("key_properties"); !listed.IsArray() && !listed.IsString() && (listed.IsObject() || listed.Text() != "") {
+		return nil, errors.New(`"key_properties" must be a list of property names`)
+	}
+	for _, key := range root.Get("key_properties").Texts() {
+		if !slices.Contains(v.Keys, key) {
+			v.Keys = append(v.Keys, key)
+		}
+	}
+
+	m := &mapper{document: root.Get("schema")}
+	top := m.resolve(m.document)
+	if !top.Get("properties").IsObject() {
+		return nil, errors.New(`the SCHEMA has no "properties"; declare the stream's columns under schema.properties`)
+	}
+	if len(rules) > 0 {
+		matched := map[string]bool{}
+		top = m.rewrite(top, rules, matched)
+		root = root.With("schema", top)
+		v.Unmatched = rules.unmatched(matched)
+	}
+	v.Message, v.doc = root.Append(nil), top.Get("description").Text()
+	if v.fields = m.properties(top, 0); m.steps > maxSteps || countLeaves(v.fields) > MaxColumns {
+		return nil, errTooManyColumns
+	}
+	markPII(v.fields, rules)
+	return v, nil
+}
+
+var errTooManyColumns = fmt.Errorf("the table would pass the limit of 10,000 columns (%d, nested ones included); deselect properties in the tap, or give wide objects the type json under streams.columns", MaxColumns)
+
+// Doc returns the stream's description.
+func (v *Version) Doc() string { return v.doc }
+
+func countLeaves(fields []field) int {
+	count := 0
+	for _, f := range fields {
+		count += max(1, countLeaves(f.children))
+	}
+	return count
+}

@@ -1,0 +1,168 @@
+package writer
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/singerlake/singerlake/iceberg"
+	"github.com/singerlake/singerlake/internal/column"
+	"github.com/singerlake/singerlake/internal/parquetfile"
+	"github.com/singerlake/singerlake/internal/singer"
+	"github.com/singerlake/singerlake/schema"
+)
+
+// maxVersionsSeen bounds the versions that are remembered, should a tap give each record its own.
+const maxVersionsSeen = 1024
+
+// activation is where a stream stands with ACTIVATE_VERSION.
+type activation struct {
+	// pending came before its rows, and waits for the end of input. effective takes effect in the
+	// next checkpoint.
+	pending, effective tableVersion
+	// announced is set if pending came in this run, and not from the table.
+	announced bool
+	seen      map[int64]bool
+}
+
+func (s *stream) resumeActivation() {
+	if number, err := strconv.ParseInt(s.table.Property(iceberg.PropActivation), 10, 64); err == nil {
+		s.pending = tableVersion{number, true}
+		s.route.version = s.pending
+	}
+}
+
+func (l *load) onActivate(ctx context.Context, m singer.Message) error {
+	number, ok, err := singer.ParseVersion(m.Version)
+	if err == nil && !ok {
+		err = errors.New(`the ACTIVATE_VERSION has no "version"`)
+	}
+	if err != nil {
+		return err
+	}
+	s := l.byName[m.Stream]
+	if s == nil { // some taps announce the version before the SCHEMA
+		l.early[m.Stream] = number
+		return nil
+	}
+	if err := l.drain(ctx); err != nil {
+		return err
+	}
+	l.announce(s, number)
+	return nil
+}
+
+func (l *load) announce(s *stream, number int64) {
+	version := tableVersion{number, true}
+	if s.seen[number] {
+		s.activate(number)
+	} else {
+		s.pending, s.announced, s.statesBefore, s.dirty = version, true, l.stateCount, true
+	}
+	l.reroute(s, route{s.route.sink, version})
+}
+
+func (s *stream) activate(number int64) {
+	if s.dirty = true; !s.effective.set || number > s.effective.number {
+		s.effective = tableVersion{number, true}
+	}
+}
+
+// noteVersions takes the versions of merged rows.
+func (s *stream) noteVersions(values []byte) {
+	for previous := (tableVersion{}); len(values) > 0; values = values[8:] {
+		version := tableVersion{int64(binary.LittleEndian.Uint64(values)), true}
+		if version == previous {
+			continue
+		}
+		if previous = version; s.seen == nil || len(s.seen) > maxVersionsSeen {
+			s.seen = map[int64]bool{}
+		}
+		s.seen[version.number] = true
+		// The SDK announces a child stream's version again before each parent's rows. More rows
+		// show that such a repeat was not the end.
+		if s.announced && version == s.pending && version == s.effective {
+			s.effective = tableVersion{}
+		}
+	}
+}
+
+// stillPending returns the version that waits on after this checkpoint.
+func (a *activation) stillPending() tableVersion {
+	if a.effective.set && a.effective.number >= a.pending.number {
+		return tableVersion{}
+	}
+	return a.pending
+}
+
+func (a *activation) activated() { a.pending, a.effective = a.stillPending(), tableVersion{} }
+
+// applyActivation stages a snapshot that deletes or marks the rows of lower versions.
+func (st *staging) applyActivation(ctx context.Context) error {
+	s, tx := st.stream, st.tx
+	if tx.Set(iceberg.PropActivation, ""); s.stillPending().set {
+		tx.SetNumber(iceberg.PropActivation, s.pending.number)
+	}
+	if !s.effective.set {
+		return nil
+	}
+	files, err := tx.Files(ctx)
+	if err != nil {
+		return err
+	}
+	layout, deletedAt, err := tx.Layout().WithDeletedAt()
+	if err != nil {
+		return err
+	}
+	shape, err := iceberg.Columns(layout.Columns, iceberg.OwnColumn(layout.Columns, schema.TableVersion).Fields[0].ID, deletedAt.ID)
+	if err != nil {
+		return err
+	}
+	delta, now := iceberg.Delta{Action: iceberg.ActionActivate, State: st.state}, time.Now().UnixMicro()
+	err = st.changeFiles(&delta, files.Data, func(f *iceberg.File) (fileChange, error) {
+		stale, err := st.staleRows(ctx, f, shape)
+		if err != nil || stale == nil {
+			return fileChange{}, err
+		}
+		dead, err := files.Dead(ctx, f)
+		if stale = stale.Minus(dead); err != nil || stale.Len() == 0 {
+			return fileChange{}, err
+		}
+		if st.load.config.HardDelete {
+			return st.deleteRows(ctx, files, f, matches{dead: dead.Union(stale), removed: stale.Len()})
+		}
+		return st.rewrite(ctx, files, f, matches{dead: dead, removed: stale.Len()}, &iceberg.Mark{Column: deletedAt, Rows: stale, At: now})
+	})
+	if err != nil || len(delta.Add)+len(delta.Remove) == 0 {
+		return err
+	}
+	if tx.NewGeneration(); !st.load.config.HardDelete {
+		tx.SetLayout(layout)
+	}
+	return st.stage(ctx, delta)
+}
+
+// staleRows returns the rows of a file that have a lower version and, unless they are to be
+// removed, no mark yet. shape has the version and the mark.
+func (st *staging) staleRows(ctx context.Context, f *iceberg.File, shape *column.Shape) (stale column.RowSet, err error) {
+	version, mark, active, hard := shape.Fields[0], shape.Fields[1], st.stream.effective.number, st.load.config.HardDelete
+	mayBeLower := func(lower, _ []byte) bool { return lower == nil || column.AsLong(lower) < active }
+	unversioned, counted := f.Nulls(version)
+	unmarked, marksCounted := f.Nulls(mark)
+	if !mayBeLower(f.Bounds(version)) || counted && unversioned == f.Rows || !hard && marksCounted && unmarked == 0 {
+		return nil, nil
+	}
+	for block, err := range st.stream.table.Scan(ctx, f, shape, func(g parquetfile.Group) bool { return mayBeLower(g.Bounds(version)) }) {
+		if err != nil {
+			return nil, err
+		}
+		for row, value := range block.Values(version) {
+			if value != nil && column.AsLong(value) < active && (hard || block.Vectors[mark.First].Def[row] == 0) {
+				stale.Add(block.First + int64(row))
+			}
+		}
+	}
+	return stale, nil
+}

@@ -1,0 +1,208 @@
+package writer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/singerlake/singerlake/iceberg"
+	"github.com/singerlake/singerlake/internal/lock"
+	"github.com/singerlake/singerlake/schema"
+)
+
+// LoadMethod says what a stream's rows do to those in its table.
+type LoadMethod string
+
+// The load methods.
+const (
+	// Upsert replaces the row of each key. A stream without keys is appended.
+	Upsert LoadMethod = "upsert"
+	// AppendOnly adds every record.
+	AppendOnly LoadMethod = "append-only"
+	// Overwrite replaces the table, in one commit at the end of input.
+	Overwrite LoadMethod = "overwrite"
+)
+
+// Config has the settings of a load. The zero Config has their defaults, and docs/settings.md
+// says more on each.
+type Config struct {
+	// Namespace is "raw" by default, and TapName "default".
+	Namespace, TapName string
+	LoadMethod         LoadMethod
+	// CopyOnWrite rewrites data files in place of writing delete files.
+	CopyOnWrite bool
+	// HardDelete removes deleted rows in place of marking them.
+	HardDelete        bool
+	AddRecordMetadata bool
+	// FailOnInvalidValue makes an error of a value that would be null and rescued.
+	FailOnInvalidValue bool
+	// PartitionGranularity is none, year, month, day or hour. Unless it is set, a new table gets
+	// month and an existing one keeps its partitioning.
+	PartitionGranularity string
+	// CheckpointInterval is 5 minutes by default.
+	CheckpointInterval time.Duration
+	// TargetFileSizeMB is 128 by default, and MemoryLimitMB 512.
+	TargetFileSizeMB, MemoryLimitMB int
+	NoLock                          bool
+	// LockTimeout is how long to wait for another run's lock: a minute by default.
+	LockTimeout time.Duration
+	// NoFinalState lets an overwrite or activation take effect although no STATE follows the last record.
+	NoFinalState bool
+	// Adopt allows writing to tables that Singerlake did not create, or that another tap feeds.
+	Adopt      bool
+	PIIHashKey string
+	// Streams has settings for single streams. The first that matches counts.
+	Streams []Stream
+	// FinalProperties are table properties that each table gets with its commit at the end of input.
+	FinalProperties map[string]string
+
+	// Log takes progress notes and warnings. The default drops them.
+	Log *slog.Logger
+	// Progress, unless nil, is called several times a second on the goroutine that called Load.
+	Progress func(Result)
+}
+
+// Stream has the settings of the streams whose names match a pattern.
+type Stream struct {
+	// Name is a glob: * stands for any text, ? for any character, and [abc] for one of some.
+	Name string
+	// Table is the stream's cleaned name by default.
+	Table      string
+	LoadMethod LoadMethod
+	// KeyProperties, unless nil, replace the tap's.
+	KeyProperties []string
+	// PartitionBy, unless nil, replaces partitioning by time of extraction: "country",
+	// "day(created_at)", "bucket(16, id)".
+	PartitionBy []string
+	Columns     []Column
+	Adopt       bool
+}
+
+// Column overrides the type of a property, or marks it as personal data.
+type Column struct {
+	// Name is a source or column name. Dots lead to nested fields.
+	Name string
+	// Type is string, long, double, boolean, date, timestamptz, json or decimal(38,SCALE).
+	Type string
+	// PII is tag, hash, drop or none.
+	PII string
+}
+
+// MinMemoryLimitMB is the least memory that a load can be held to.
+const MinMemoryLimitMB = 16
+
+// Check reports what is wrong with the settings. Load does so too.
+func (c Config) Check() error {
+	_, _, err := c.resolve()
+	return err
+}
+
+// streamRule is a Stream that is ready for use.
+type streamRule struct {
+	Stream
+	pattern *regexp.Regexp
+	rules   schema.Rules
+	terms   []iceberg.PartitionTerm // nil leaves the table's partitioning alone
+}
+
+// resolve fills in the defaults. The last of its rules matches every stream.
+func (c Config) resolve() (Config, []streamRule, error) {
+	c.Namespace, c.TapName, c.LoadMethod = cmp.Or(c.Namespace, "raw"), cmp.Or(c.TapName, "default"), cmp.Or(c.LoadMethod, Upsert)
+	c.CheckpointInterval, c.LockTimeout = cmp.Or(c.CheckpointInterval, 5*time.Minute), cmp.Or(c.LockTimeout, lock.DefaultWait)
+	c.TargetFileSizeMB, c.MemoryLimitMB = cmp.Or(c.TargetFileSizeMB, 128), cmp.Or(c.MemoryLimitMB, 512)
+	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	switch {
+	case c.CheckpointInterval < 0:
+		return c, nil, errors.New("checkpoint_interval must be above zero")
+	case c.TargetFileSizeMB < 0 || c.TargetFileSizeMB > 1<<16:
+		return c, nil, errors.New("target_file_size_mb must be from 1 to 65536")
+	case c.MemoryLimitMB < MinMemoryLimitMB || c.MemoryLimitMB > 1<<24:
+		return c, nil, fmt.Errorf("memory_limit_mb must be from %d to %d", MinMemoryLimitMB, 1<<24)
+	case !slices.Contains([]string{"", "none", "year", "month", "day", "hour"}, c.PartitionGranularity):
+		return c, nil, fmt.Errorf("partition_granularity is %q; use none, year, month, day or hour", c.PartitionGranularity)
+	}
+	var rules []streamRule
+	for i, stream := range append(slices.Clip(c.Streams), Stream{Name: "*"}) {
+		rule, err := c.resolveStream(stream)
+		if err != nil && i < len(c.Streams) {
+			err = fmt.Errorf("streams[%d]: %w", i, err)
+		}
+		if rules = append(rules, rule); err != nil {
+			return c, nil, err
+		}
+	}
+	return c, rules, nil
+}
+
+func (c Config) resolveStream(s Stream) (rule streamRule, err error) {
+	s.LoadMethod, s.Adopt = cmp.Or(s.LoadMethod, c.LoadMethod), s.Adopt || c.Adopt
+	rule.Stream = s
+	switch {
+	case s.Name == "":
+		return rule, errors.New(`name is missing; give a stream's name, or "*" for all`)
+	case s.LoadMethod != Upsert && s.LoadMethod != AppendOnly && s.LoadMethod != Overwrite:
+		return rule, fmt.Errorf("load_method is %q; use upsert, append-only or overwrite", s.LoadMethod)
+	}
+	if rule.pattern, err = compileGlob(s.Name); err != nil {
+		return rule, fmt.Errorf("name %q is not a valid glob", s.Name)
+	}
+	for _, column := range s.Columns {
+		r := schema.Rule{Name: column.Name, Type: column.Type, PII: schema.PII(strings.ToLower(column.PII))}
+		if err = r.Check(); r.Name == "" {
+			err = errors.New("name is missing")
+		} else if r.PII == schema.Hash && c.PIIHashKey == "" {
+			err = errors.New("pii: hash needs the setting pii_hash_key")
+		}
+		if rule.rules = append(rule.rules, r); err != nil {
+			return rule, fmt.Errorf("column %q: %w", column.Name, err)
+		}
+	}
+	partitionBy := s.PartitionBy
+	if partitionBy == nil && c.PartitionGranularity != "" {
+		partitionBy = byExtraction(c.PartitionGranularity)
+	}
+	rule.terms, err = parseTerms(partitionBy)
+	return rule, err
+}
+
+func byExtraction(granularity string) []string {
+	if granularity == "none" {
+		return []string{}
+	}
+	return []string{granularity + "(" + schema.ExtractedAt + ")"}
+}
+
+func parseTerms(texts []string) (terms []iceberg.PartitionTerm, err error) {
+	if texts != nil {
+		terms = make([]iceberg.PartitionTerm, len(texts))
+	}
+	for i, text := range texts {
+		if terms[i], err = iceberg.ParsePartitionTerm(text); err != nil {
+			return nil, fmt.Errorf("partition_by: %w", err)
+		}
+	}
+	return terms, nil
+}
+
+var globPart = regexp.MustCompile(`(?s)\[!?[^\]]+\]|.`)
+
+// compileGlob differs from path.Match in that * crosses slashes, which stream names may have.
+// A name also matches itself, whatever it holds.
+func compileGlob(glob string) (*regexp.Regexp, error) {
+	return regexp.Compile(`(?s)^(?:` + regexp.QuoteMeta(glob) + `|` + globPart.ReplaceAllStringFunc(glob, func(part string) string {
+		switch {
+		case part == "*":
+			return ".*"
+		case part == "?":
+			return "."
+		case len(part) > 2 && part[0] == '[':
+			return strings.Replace(strings.ReplaceAll(part, `\`, `\\`), "[!", "[^", 1)
+		}
+		return regexp.QuoteMeta(part)
+	}) + `)$`)
+}

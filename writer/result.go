@@ -1,0 +1,38 @@
+package writer
+
+import "maps"
+
+// Result reports on a load. After an error it has what was committed before.
+type Result struct {
+	// Streams are in the order of their first SCHEMA.
+	Streams []StreamResult
+	// Records and Bytes count all that was read, committed or not.
+	Records, Bytes int64
+	// Stopped is set if the context ended the load before its input did.
+	Stopped bool
+}
+
+// StreamResult reports on one stream.
+type StreamResult struct {
+	Stream, Namespace, Table string
+	// Location is the table's folder, and Metadata its newest metadata file.
+	Location, Metadata string
+	// Version is N of the table's schema version vN that the tap sent last.
+	Version int
+	// Records counts those that are committed, and Files the data files that took them.
+	Records, Files int64
+	// Replaced and Deleted count the rows that gave way to them, or to an activated version.
+	Replaced, Deleted int64
+	// Rescued counts the values in _sdc_rescued, by source name.
+	Rescued map[string]int64
+}
+
+func (l *load) result() Result {
+	result := Result{Records: l.ordinal, Bytes: l.bytes, Stopped: l.stopped}
+	for _, s := range l.streams {
+		r := s.result
+		r.Location, r.Metadata, r.Rescued = s.table.Location(), s.table.Head().Location, maps.Clone(r.Rescued)
+		result.Streams = append(result.Streams, r)
+	}
+	return result
+}

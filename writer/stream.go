@@ -1,0 +1,135 @@
+package writer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/singerlake/singerlake/catalog"
+	"github.com/singerlake/singerlake/iceberg"
+	"github.com/singerlake/singerlake/schema"
+)
+
+// stream is a Singer stream and its table.
+type stream struct {
+	name  string
+	rule  *streamRule
+	table *iceberg.Table
+	// base plus a record's ordinal is its _sdc_sequence.
+	base         int64
+	layout       schema.Layout // with every version so far taken in
+	partitioning iceberg.Partitioning
+
+	route     *route
+	byMessage map[string]*sink
+	sinks     map[string]*sink // by fingerprint
+
+	round
+	activation
+	// lastRecord is the ordinal of the last record, and statesBefore the number of STATEs before the
+	// last SCHEMA that opened the stream or ACTIVATE_VERSION that waits.
+	lastRecord, statesBefore int64
+	result                   StreamResult
+}
+
+func (s *stream) overwrites() bool { return s.rule.LoadMethod == Overwrite }
+
+func (l *load) ruleFor(name string) *streamRule {
+	return &l.rules[slices.IndexFunc(l.rules, func(r streamRule) bool { return r.pattern.MatchString(name) })]
+}
+
+// openStream finds or makes the table of a stream whose first version is v.
+func (l *load) openStream(ctx context.Context, rule *streamRule, v *schema.Version) (*stream, error) {
+	t, id, err := l.findTable(ctx, v.Stream, rule)
+	if err == nil && t == nil {
+		t, err = l.newTable(ctx, id, rule, v)
+	}
+	if err == nil {
+		err = l.checkOwner(t, v.Stream, rule)
+	}
+	if err != nil {
+		return nil, err
+	}
+	t.Run = l.run
+	// Starting from the clock keeps the sequences of a run that never committed from being used again.
+	base := max(t.Number(iceberg.PropSequence)+1, time.Now().UnixMicro()) - l.ordinal
+	s := &stream{
+		name: v.Stream, rule: rule, table: t, base: base, byMessage: map[string]*sink{}, sinks: map[string]*sink{},
+		lastRecord: -1, statesBefore: l.stateCount, route: &route{},
+		result: StreamResult{Stream: v.Stream, Namespace: id.Namespace, Table: id.Name, Rescued: map[string]int64{}},
+	}
+	s.first = l.ordinal
+	s.resumeActivation()
+	s.layout, err = t.Layout()
+	return s, err
+}
+
+// findTable returns the stream's table or, if it has none yet, the name for one.
+func (l *load) findTable(ctx context.Context, name string, rule *streamRule) (*iceberg.Table, iceberg.Ident, error) {
+	first, second := schema.TableNames(name)
+	names := []string{first, second}
+	if rule.Table != "" {
+		names = []string{schema.Clean(rule.Table)}
+	}
+	var free []iceberg.Ident
+	for _, candidate := range names {
+		id := iceberg.Ident{Namespace: l.config.Namespace, Name: candidate}
+		if at := slices.IndexFunc(l.streams, func(s *stream) bool { return s.table.Ident == id }); at >= 0 {
+			if len(names) == 1 {
+				return nil, id, fmt.Errorf("the settings send both it and the stream %q to the table %s; give each stream its own", l.streams[at].name, id)
+			}
+			continue
+		}
+		t, err := l.catalog.Table(ctx, id)
+		if errors.Is(err, catalog.ErrNoTable) {
+			free = append(free, id)
+		} else if err != nil || len(names) == 1 || !t.IsSinger() || t.Stream() == name {
+			return t, id, err
+		}
+	}
+	if len(free) == 0 {
+		return nil, iceberg.Ident{}, fmt.Errorf("other streams have the tables %q; give this one a table under streams", names)
+	}
+	return nil, free[0], nil
+}
+
+func (l *load) checkOwner(t *iceberg.Table, name string, rule *streamRule) error {
+	const wayOut = "give the stream another table under streams, or set adopt: true to take this one over"
+	switch err := t.CheckWritable(); {
+	case err != nil || rule.Adopt:
+		return err
+	case !t.IsSinger():
+		return fmt.Errorf("Singerlake did not create the table %s; %s", t.Ident, wayOut)
+	case t.Property(iceberg.PropTap) != l.config.TapName:
+		return fmt.Errorf("the tap %q feeds the table %s, and this run's tap_name is %q; %s", t.Property(iceberg.PropTap), t.Ident, l.config.TapName, wayOut)
+	case t.Property(iceberg.PropStream) != name:
+		return fmt.Errorf("the table %s holds the stream %q; %s", t.Ident, t.Stream(), wayOut)
+	}
+	return nil
+}
+
+func (l *load) newTable(ctx context.Context, id iceberg.Ident, rule *streamRule, v *schema.Version) (*iceberg.Table, error) {
+	first, err := schema.Evolve(schema.Layout{}, v, l.evolveOptions(rule))
+	if err != nil {
+		return nil, err
+	}
+	terms := rule.terms
+	if terms == nil {
+		terms, _ = parseTerms(byExtraction("month"))
+	}
+	partitioning, err := iceberg.BindPartitioning(terms, first.Layout)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := partitioning.Spec(0, first.Layout.Columns, nil)
+	if err != nil {
+		return nil, err
+	}
+	return l.catalog.NewTable(ctx, id, catalog.Definition{Schema: first.Layout.Schema(0), Spec: spec, Properties: iceberg.InitialProperties(v.Stream, l.config.TapName)})
+}
+
+func (l *load) evolveOptions(rule *streamRule) schema.Options {
+	return schema.Options{Keyed: rule.LoadMethod != AppendOnly, MayChangeKey: rule.LoadMethod == Overwrite, Metadata: l.config.AddRecordMetadata}
+}
