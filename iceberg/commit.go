@@ -100,8 +100,14 @@ func (c *commit) attempt(ctx context.Context) (err error) {
 		if c.tx, err = c.stage(); err != nil {
 			return err
 		}
-		if err = c.build(c.tx); err != nil || c.tx.isEmpty() {
+		if err = c.build(c.tx); err != nil {
+			c.tx.discard(ctx)
+			c.tx = nil
 			return err
+		}
+		if c.tx.isEmpty() {
+			c.tx.land()
+			return nil
 		}
 		c.tx.Set(string(c.kind), c.tx.id)
 	}
@@ -154,6 +160,10 @@ func (c *commit) done(ctx context.Context, tx *Tx) {
 	if tx != c.tx && c.tx != nil && !c.tx.unsure {
 		c.tx.discard(ctx)
 	}
+	tx.land()
+}
+
+func (tx *Tx) land() {
 	tx.remember()
 	for _, hook := range tx.whenDone {
 		hook()

@@ -46,11 +46,11 @@ func (t *Table) NewDataWriter(footer *Footer, shape *column.Shape, partition Par
 // Add appends an encoded row group, and finishes the file if that fills it.
 func (w *DataWriter) Add(ctx context.Context, g *parquetfile.RowGroup) error {
 	if w.upload == nil {
-		suffix := ".parquet"
+		suffix := ""
 		if w.content != ice.EntryContentData {
-			suffix = "-deletes.parquet"
+			suffix = "-deletes"
 		}
-		w.path = w.folder + "/" + w.run.name(suffix)
+		w.path = w.folder + "/" + w.run.parquetName(suffix)
 		w.upload = w.storage.Create(w.path)
 		w.parquet = parquetfile.NewWriter(w.upload, w.shape)
 	}
@@ -142,15 +142,6 @@ func (w *DataWriter) Discard(ctx context.Context) {
 	}
 	_ = w.storage.Remove(ctx, written...)
 	w.Files, w.upload, w.parquet = nil, nil, nil
-}
-
-// Paths returns the locations of files.
-func Paths(files []*File) []string {
-	paths := make([]string, len(files))
-	for i, f := range files {
-		paths[i] = f.Path
-	}
-	return paths
 }
 
 // Finish closes the writer and returns its files. If writing them failed with err, or closing

@@ -160,3 +160,16 @@ func (f *File) checkFormat() error {
 	}
 	return nil
 }
+
+// SequenceRange returns the least and greatest _sdc_sequence in the file, if the manifest tells.
+// sequence is that column's shape, or nil if the table has none.
+func (f *File) SequenceRange(sequence *column.Shape) (least, most int64, known bool) {
+	if sequence == nil {
+		return 0, 0, false
+	}
+	lower, upper := f.Bounds(sequence.Fields[0])
+	if len(lower) != 8 {
+		return 0, 0, false
+	}
+	return column.AsLong(lower), column.AsLong(upper), true
+}

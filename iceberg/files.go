@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	ice "github.com/apache/iceberg-go"
@@ -266,4 +267,18 @@ func (t *Table) Reach(ctx context.Context, snapshots []*Snapshot, visit func(loc
 		})
 	}
 	return group.Wait()
+}
+
+// Paths returns the locations of files.
+func Paths(files []*File) []string {
+	paths := make([]string, len(files))
+	for i, f := range files {
+		paths[i] = f.Path
+	}
+	return paths
+}
+
+// SameFiles reports whether two lists have the same files, in any order.
+func SameFiles(a, b []*File) bool {
+	return slices.Equal(slices.Sorted(slices.Values(Paths(a))), slices.Sorted(slices.Values(Paths(b))))
 }

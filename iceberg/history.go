@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -122,4 +123,29 @@ func (h *History) Ancestry(s *Snapshot) (line []*Snapshot) {
 	}
 	slices.Reverse(line)
 	return line
+}
+
+// SnapshotAt returns the snapshot that was current at a time, or nil if the table was still empty.
+func (t *Table) SnapshotAt(at time.Time) (*Snapshot, error) {
+	whole, err := t.head.Whole()
+	if err != nil {
+		return nil, err
+	}
+	var found, first *table.Snapshot
+	for entry := range whole.SnapshotLogs() {
+		s := whole.SnapshotByID(entry.SnapshotID)
+		if first == nil {
+			first = s
+		}
+		if entry.TimestampMs <= at.UnixMilli() {
+			found = s
+		}
+	}
+	// The log leaves out all but the last snapshot of a commit, so the first one's parents may be kept.
+	for found == nil && first != nil && first.ParentSnapshotID != nil {
+		if first = whole.SnapshotByID(*first.ParentSnapshotID); first == nil {
+			return nil, fmt.Errorf("the snapshots of %s from %s have expired; singerlake history lists those that are kept", t.Ident, at.UTC().Format(time.RFC3339))
+		}
+	}
+	return wrapSnapshot(found), nil
 }

@@ -128,7 +128,7 @@ func (tx *Tx) writeManifest(s *Snapshot, key manifestKey, entries []manifestEntr
 	if err != nil {
 		return nil, err
 	}
-	path, least := tx.Table.metadataFile("-m.avro"), s.SequenceNumber
+	path, least := tx.Table.newManifestPath(), s.SequenceNumber
 	var live []*File
 	for _, entry := range entries {
 		f := *entry.file

@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -203,5 +204,5 @@ func PathSegment(text string, maxBytes int) string {
 			return r
 		}
 		return '_'
-	}, text)
+	}, cmp.Or(text, "_"))
 }

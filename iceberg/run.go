@@ -2,13 +2,17 @@ package iceberg
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"path"
 	"regexp"
-	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/google/uuid"
 )
+
+// A run's id is a UUID, as some stores take only file names of the form that Java's library makes.
+// Its first group marks it as Singerlake's, and ends in 1 if the run holds the lock.
+const runMark = "51a6e10"
 
 // Run is one execution of a program. Each file that it writes has its id in the name, which tells
 // `clean` whose orphan a file is.
@@ -21,18 +25,22 @@ type Run struct {
 
 // NewRun begins a run. locked says that it holds its tap's lock for as long as it writes.
 func NewRun(locked bool) *Run {
-	mark := "u"
-	if locked {
-		mark = "k"
-	}
-	return &Run{ID: fmt.Sprintf("sl%s%013x", mark, rand.Uint64()>>12), Started: time.Now()}
+	return &Run{ID: fmt.Sprint(runMark, when(locked, 1), uuid.NewString()[8:]), Started: time.Now()}
 }
 
-func (r *Run) name(suffix string) string {
-	return fmt.Sprintf("%s-%05d%s", r.ID, r.files.Add(1), suffix)
+func (r *Run) parquetName(suffix string) string {
+	return fmt.Sprintf("%s-%05d%s.parquet", r.ID, r.files.Add(1), suffix)
 }
 
-var runFile = regexp.MustCompile(`^(sl[uk][0-9a-f]{13})-\d{5,}(-deletes\.parquet|\.parquet|-m\.avro|-list\.avro)$`)
+func (t *Table) newManifestPath() string {
+	return fmt.Sprintf("%s/metadata/%s-m%d.avro", t.Location(), t.Run.ID, t.Run.files.Add(1))
+}
+
+func (t *Table) manifestListPath(snapshot int64) string {
+	return fmt.Sprintf("%s/metadata/snap-%d-1-%s.avro", t.Location(), snapshot, t.Run.ID)
+}
+
+var runFile = regexp.MustCompile(`^(?:snap-\d+-1-)?(` + runMark + `([01])-[0-9a-f-]{27})(?:-\d+(?:-deletes)?\.parquet|(?:-m\d+)?\.avro)$`)
 
 // RunOf returns the run that wrote a file, or "" if no Singerlake run did.
 func RunOf(location string) (id string, locked bool) {
@@ -40,5 +48,5 @@ func RunOf(location string) (id string, locked bool) {
 	if match == nil {
 		return "", false
 	}
-	return match[1], strings.HasPrefix(match[1], "slk")
+	return match[1], match[2] == "1"
 }

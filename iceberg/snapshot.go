@@ -43,9 +43,9 @@ func (tx *Tx) Snapshot(ctx context.Context, d Delta) error {
 	parent, now := tx.current, max(time.Now().UnixMilli(), tx.base.Metadata.LastUpdatedMillis())
 	s := &Snapshot{table.Snapshot{
 		SnapshotID: rand.Int64N(1<<63-1) + 1, SequenceNumber: tx.sequence + 1, TimestampMs: now, SchemaID: new(tx.schema.ID),
-		ManifestList: tx.Table.metadataFile("-list.avro"), Summary: summarize(tx, parent, d),
+		Summary: summarize(tx, parent, d),
 	}}
-	if parent != nil {
+	if s.ManifestList = tx.Table.manifestListPath(s.SnapshotID); parent != nil {
 		s.ParentSnapshotID, s.TimestampMs = &parent.SnapshotID, max(now, parent.TimestampMs+1)
 	}
 
@@ -72,9 +72,6 @@ func (tx *Tx) Snapshot(ctx context.Context, d Delta) error {
 	return nil
 }
 
-func (t *Table) metadataFile(suffix string) string {
-	return t.Location() + "/metadata/" + t.Run.name(suffix)
-}
 
 // totals pairs each total of Iceberg's summary with its added and removed keys, and a file's share.
 var totals = []struct {

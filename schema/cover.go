@@ -137,18 +137,15 @@ func coverType(column iceberg.NestedField, names Names) *jsontree.Node {
 	return typed("string", "")
 }
 
-// WithDeletedAtProperty returns a SCHEMA message that declares DeletedAt. Keys, if there are any,
-// replace the message's own, so that a target can match the deleted rows.
-func WithDeletedAtProperty(message []byte, keys []string) []byte {
+// WithDeletedAtProperty returns a SCHEMA message that declares DeletedAt.
+func WithDeletedAtProperty(message []byte) []byte {
 	root := jsontree.Of(string(message))
 	m := &mapper{document: root.Get("schema")}
-	if object := m.resolve(m.document); object.Get("properties").Get(DeletedAt) == nil {
-		root = root.With("schema", object.With("properties", object.Get("properties").With(DeletedAt, typed("string", "date-time"))))
+	object := m.resolve(m.document)
+	if object.Get("properties").Get(DeletedAt) != nil {
+		return message
 	}
-	if len(keys) > 0 && !slices.Equal(slices.Sorted(slices.Values(keys)), slices.Sorted(slices.Values(root.Get("key_properties").Texts()))) {
-		root = root.With("key_properties", jsontree.Strings(keys))
-	}
-	return root.Append(nil)
+	return root.With("schema", object.With("properties", object.Get("properties").With(DeletedAt, typed("string", "date-time")))).Append(nil)
 }
 
 // Declares reports whether a SCHEMA message accounts for every column of a table, as it does

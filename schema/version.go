@@ -93,3 +93,8 @@ func countLeaves(fields []field) int {
 	}
 	return count
 }
+
+// Has reports whether the version declares a top-level property.
+func (v *Version) Has(source string) bool {
+	return slices.ContainsFunc(v.fields, func(f field) bool { return f.source == source })
+}

@@ -71,7 +71,7 @@ func (f *batchFile) open(ctx context.Context, location string) error {
 
 // readAs goes by a file's first bytes, as the SDK's labels and suffixes are often wrong. whole is
 // the same file for random access, or nil if it is being unzipped.
-func (f *batchFile) readAs(ctx context.Context, input *bufio.Reader, whole parquet.ReaderAtSeeker) (err error) {
+func (f *batchFile) readAs(ctx context.Context, input *bufio.Reader, whole ipc.ReadAtSeeker) (err error) {
 	defer recoverDamage(&err)
 	start, err := input.Peek(len("ARROW1"))
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -156,13 +156,13 @@ func eachArrowFileBatch(input ipc.ReadAtSeeker, visit func(arrow.RecordBatch) er
 }
 
 func eachParquetBatch(ctx context.Context, input parquet.ReaderAtSeeker, visit func(arrow.RecordBatch) error) error {
-	// Large row groups are read a buffer at a time, not whole.
 	properties := parquet.NewReaderProperties(arrowmemory.DefaultAllocator)
 	opened, err := file.NewParquetReader(input, file.WithReadProps(properties))
 	if err != nil {
 		return err
 	}
 	columns := int64(opened.MetaData().Schema.NumColumns() + 1)
+	// Large row groups are read a buffer at a time, not whole.
 	properties.BufferedStreamEnabled, properties.BufferSize = true, max(4*batchReadSize/columns, 4<<10)
 	reader, err := pqarrow.NewFileReader(opened, pqarrow.ArrowReadProperties{BatchSize: cellsPerTask/columns + 1}, arrowmemory.DefaultAllocator)
 	if err != nil {

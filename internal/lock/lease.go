@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/singerlake/singerlake/internal/retry"
 	"github.com/singerlake/singerlake/internal/storage"
 )
 
@@ -79,22 +80,13 @@ func (l *lease) try(ctx context.Context, me Owner) (*Owner, error) {
 
 func (l *lease) renew(ctx context.Context, me Owner) {
 	defer close(l.stopped)
-	for sleep(ctx, renewEvery) {
+	for retry.Sleep(ctx, renewEvery) {
 		if holder, err := l.claim(ctx, me); holder != nil {
 			l.log.Warn(fmt.Sprintf("the lock passed to another run (%s); whichever commits second will stop", holder))
 			return
 		} else if err != nil && ctx.Err() == nil {
 			l.log.Warn("could not renew the lock: " + err.Error())
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 
@@ -112,7 +104,7 @@ func (l *lease) Break(ctx context.Context, force bool) (*Owner, error) {
 		return nil, err
 	}
 	if !force && time.Now().Before(holder.Expires) { // a living owner renews within this time
-		sleep(ctx, 2*renewEvery)
+		retry.Sleep(ctx, 2*renewEvery)
 		if now, newer, err := l.read(ctx); err != nil || now == nil {
 			return nil, err
 		} else if newer != etag {

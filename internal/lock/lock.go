@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 	"time"
 
+	"github.com/singerlake/singerlake/internal/retry"
 	"github.com/singerlake/singerlake/internal/storage"
 	"github.com/singerlake/singerlake/schema"
 )
@@ -51,15 +53,18 @@ type Lock interface {
 
 // For returns the lock of a tap in a namespace's folder.
 func For(store *storage.Storage, folder, tap string, log *slog.Logger) (Lock, error) {
-	_, name := schema.TableNames(tap)
-	location := folder + "/.locks/" + name
-	switch {
-	case folder == "":
+	if folder == "" {
 		return nil, ErrNoPlace
-	case storage.IsS3(folder):
-		return &lease{store: store, location: location + ".json", log: log}, nil
 	}
-	return newFileLock(storage.Path(location)), nil
+	_, name := schema.TableNames(tap)
+	return at(store, folder+"/.locks/"+name, log), nil
+}
+
+func at(store *storage.Storage, location string, log *slog.Logger) Lock {
+	if storage.IsS3(location) {
+		return &lease{store: store, location: location + ".json", log: log}
+	}
+	return newFileLock(storage.Path(location))
 }
 
 // Acquire takes a lock for a run, and waits for some time if another has it.
@@ -77,9 +82,7 @@ func Acquire(ctx context.Context, l Lock, run string, wait time.Duration, log *s
 		if first {
 			log.Info(fmt.Sprintf("waiting up to %s for the lock, which another run has (%s)", wait, holder))
 		}
-		select {
-		case <-time.After(pollEvery):
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, pollEvery) {
 			return ctx.Err()
 		}
 	}
@@ -87,4 +90,24 @@ func Acquire(ctx context.Context, l Lock, run string, wait time.Duration, log *s
 
 func errAlive(owner *Owner) error {
 	return fmt.Errorf("the lock's owner is alive (%s); stop that run", owner)
+}
+
+// Runs returns the runs that hold a lock of any tap in a namespace's folder.
+func Runs(ctx context.Context, store *storage.Storage, folder string) (runs []string, err error) {
+	if folder == "" {
+		return nil, ErrNoPlace
+	}
+	objects, err := store.List(ctx, folder+"/.locks")
+	for _, object := range objects {
+		if location, ok := strings.CutSuffix(object.Location, ".json"); ok {
+			holder, err := at(store, location, nil).Holder(ctx)
+			if err != nil {
+				return nil, err
+			}
+			if holder != nil {
+				runs = append(runs, holder.Run)
+			}
+		}
+	}
+	return runs, err
 }

@@ -88,13 +88,17 @@ func (w *Waiter) Wait(ctx context.Context, cause error) error {
 	if w.wait >= time.Second {
 		w.policy.Log.Warn("retrying: " + cause.Error())
 	}
-	timer := time.NewTimer(w.wait/2 + rand.N(w.wait/2))
-	defer timer.Stop()
+	Sleep(ctx, w.wait/2+rand.N(w.wait/2))
 	w.wait = min(2*w.wait, maxWait)
+	return ctx.Err()
+}
+
+// Sleep waits for some time, and reports false if the context ended first.
+func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
-	case <-timer.C:
-		return nil
+	case <-time.After(d):
+		return true
 	case <-ctx.Done():
-		return ctx.Err()
+		return false
 	}
 }

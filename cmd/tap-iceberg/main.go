@@ -1,0 +1,9 @@
+// Command tap-iceberg replays Iceberg tables as Singer streams.
+package main
+
+import (
+	"github.com/singerlake/singerlake/internal/command/tap"
+	"github.com/singerlake/singerlake/internal/command/program"
+)
+
+func main() { program.Main(tap.Run) }

@@ -1,0 +1,9 @@
+// Command target-iceberg loads Singer streams into Iceberg tables.
+package main
+
+import (
+	"github.com/singerlake/singerlake/internal/command/target"
+	"github.com/singerlake/singerlake/internal/command/program"
+)
+
+func main() { program.Main(target.Run) }

@@ -1,0 +1,15 @@
+package program
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// widenPipe lets a pipe hold a whole chunk, so that the two ends wake each other less often.
+// On anything else the call fails, and nothing is lost.
+func widenPipe(file *os.File) {
+	if raw, err := file.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, 1<<20) })
+	}
+}

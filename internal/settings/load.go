@@ -1,0 +1,216 @@
+package settings
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/spf13/viper"
+	"github.com/subosito/gotenv"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Env is the --config argument that adds the environment.
+const Env = "ENV"
+
+// ReadText reads a text file that a user wrote, whatever byte order mark their editor gave it.
+func ReadText(name string) ([]byte, error) {
+	raw, err := os.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	return text, err
+}
+
+// Load reads config files in order. If one of them is Env, variables that start with the
+// program's name outrank them all.
+func Load(program string, sources []string) (*Settings, error) {
+	v, err := readFiles(sources)
+	if err != nil {
+		return nil, err
+	}
+	useEnv := slices.Contains(sources, Env)
+	if useEnv {
+		if err := gotenv.Load(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, errors.New("the file .env is not a list of NAME=value lines")
+		}
+	}
+	s := &Settings{}
+	if err := s.checkKeys(v.AllKeys(), v); err != nil {
+		return nil, err
+	}
+	for _, d := range Definitions {
+		value := v.Get(d.Name)
+		if useEnv {
+			if value, err = fromEnv(program, d, value); err != nil {
+				return nil, err
+			}
+		}
+		if err := s.apply(d, value); err != nil {
+			return nil, fmt.Errorf("the setting %s: %w", d.Name, err)
+		}
+	}
+	return s, s.complete()
+}
+
+func readFiles(sources []string) (*viper.Viper, error) {
+	codecs := viper.NewCodecRegistry()
+	if err := codecs.RegisterCodec("json", exactJSON{}); err != nil {
+		return nil, err
+	}
+	v := viper.NewWithOptions(viper.WithCodecRegistry(codecs))
+	for _, name := range sources {
+		if name == Env {
+			continue
+		}
+		text, err := ReadText(name)
+		if err != nil {
+			return nil, fmt.Errorf("read the config file: %w", err)
+		}
+		format := strings.ToLower(strings.TrimPrefix(filepath.Ext(name), "."))
+		if format != "json" && format != "toml" {
+			format = "yaml" // which takes JSON too, as from a pipe
+		}
+		v.SetConfigType(format)
+		if err := v.MergeConfig(bytes.NewReader(text)); err != nil {
+			// YAML's messages quote the text, which may be a secret.
+			cause, _, _ := strings.Cut(strings.Join(strings.Fields(errors.Unwrap(err).Error()), " "), "`")
+			return nil, fmt.Errorf("%s is not a %s object of settings: %s", name, strings.ToUpper(format), cause)
+		}
+	}
+	return v, nil
+}
+
+// exactJSON keeps numbers as they are written, as a snapshot's id does not fit a float.
+type exactJSON struct{}
+
+func (exactJSON) Encode(v map[string]any) ([]byte, error) { return json.Marshal(v) }
+
+func (exactJSON) Decode(text []byte, v map[string]any) error {
+	err := DecodeJSON(text, &v)
+	if errors.Is(err, io.EOF) { // an empty file has no settings
+		return nil
+	}
+	return err
+}
+
+// DecodeJSON reads the one JSON value of a file, and says on which line it is wrong.
+func DecodeJSON(text []byte, value any) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	err, offset := decoder.Decode(value), decoder.InputOffset()
+	if syntax := (*json.SyntaxError)(nil); errors.As(err, &syntax) {
+		offset = syntax.Offset
+	} else if err == nil && len(bytes.TrimSpace(text[offset:])) > 0 {
+		err = errors.New("there is more after the JSON value")
+	} else {
+		return err
+	}
+	return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:offset], []byte("\n")), err)
+}
+
+// fromEnv looks for the setting's own variable, and then for that of an object around it.
+func fromEnv(program string, d Definition, fromFiles any) (any, error) {
+	steps := strings.Split(d.Name, ".")
+	for depth := len(steps); depth > 0; depth-- {
+		name := strings.ToUpper(strings.ReplaceAll(program, "-", "_") + "_" + strings.Join(steps[:depth], "_"))
+		text := os.Getenv(name)
+		if text == "" {
+			continue
+		}
+		var value any = text
+		if depth < len(steps) || d.Kind == Object || d.Kind == Array {
+			if DecodeJSON([]byte(text), &value) != nil {
+				return nil, fmt.Errorf("the variable %s must hold JSON", name)
+			}
+		}
+		for _, step := range steps[depth:] {
+			object, _ := value.(map[string]any)
+			value = object[step]
+		}
+		if value != nil {
+			return value, nil
+		}
+	}
+	return fromFiles, nil
+}
+
+func (s *Settings) apply(d Definition, value any) error {
+	if value == nil || value == "" {
+		if value = d.Default; d.Default == "" {
+			return nil
+		}
+	}
+	if d.Choices != nil {
+		text, err := asText(value)
+		if value = asChoice(text); err != nil || !slices.Contains(d.Choices, asChoice(text)) {
+			return fmt.Errorf("it is %q; use one of %s", text, strings.Join(d.Choices, ", "))
+		}
+	}
+	if d.Secret && d.Kind == String {
+		secret, ok := value.(string)
+		if !ok { // as a number it may have lost zeros or digits
+			return errors.New("it must be a string; put it in quotes")
+		}
+		_, afterID, _ := strings.Cut(secret, ":")
+		if address, err := url.Parse(secret); err == nil && address.Host != "" {
+			secret, _ = address.User.Password()
+			afterID = ""
+		}
+		s.Secrets = append(s.Secrets, secret, afterID)
+	}
+	return d.set(s, value)
+}
+
+// complete applies the defaults that come from the environment, and checks the whole.
+func (s *Settings) complete() error {
+	w := &s.Writer
+	w.Namespace = cmp.Or(strings.TrimSpace(w.Namespace), os.Getenv("MELTANO_EXTRACT__LOAD_SCHEMA"), "raw")
+	w.TapName = cmp.Or(w.TapName, os.Getenv("MELTANO_EXTRACTOR_NAME"))
+	s.TapNamed, w.TapName = w.TapName != "", cmp.Or(w.TapName, "default")
+	s.Reader.Namespace, s.Reader.MemoryLimitMB = w.Namespace, w.MemoryLimitMB
+	if address, err := url.Parse(s.Catalog.URI); err == nil {
+		password, _ := address.User.Password()
+		s.Secrets = append(s.Secrets, password)
+	}
+	return errors.Join(w.Check(), s.Reader.Check())
+}
+
+func (s *Settings) checkKeys(keys []string, v *viper.Viper) error {
+	var names []string
+	for _, d := range Definitions {
+		names = append(names, d.Name)
+	}
+	slices.Sort(keys)
+	for _, key := range keys {
+		switch inside := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, key+".") }); {
+		case slices.ContainsFunc(names, func(name string) bool { return key == name || strings.HasPrefix(key, name+".") }), v.Get(key) == nil:
+		case inside >= 0:
+			return fmt.Errorf("the setting %s must be an object, with keys such as %s", key, strings.TrimPrefix(names[inside], key+"."))
+		default:
+			s.warnUnknown("", key, names)
+		}
+	}
+	return nil
+}
+
+func (s *Settings) warnUnknown(prefix, key string, known []string) {
+	distance := func(name string) int {
+		inner := name[strings.LastIndexByte(name, '.')+1:]
+		return min(levenshtein.ComputeDistance(key, name), 1+levenshtein.ComputeDistance(key, inner))
+	}
+	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+	s.Warnings = append(s.Warnings, fmt.Sprintf("ignoring the unknown setting %q; the nearest known one is %q", prefix+key, prefix+nearest))
+}

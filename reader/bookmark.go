@@ -1,0 +1,92 @@
+package reader
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/singerlake/singerlake/internal/jsonscan"
+	"github.com/singerlake/singerlake/internal/jsontree"
+)
+
+// mode says how a snapshot's rows are sent.
+type mode string
+
+const (
+	// modeInitial sends the live rows, to a target that has none.
+	modeInitial mode = "initial"
+	// modeChanges sends what changed since the bookmarked snapshot.
+	modeChanges mode = "changes"
+	// modeCatchUp sends the rows above the bookmarked sequence.
+	modeCatchUp mode = "catch-up"
+	// modeResend sends the live rows under a new version, and activates it.
+	modeResend mode = "resend"
+	// modeFull does so for FULL_TABLE, under one SCHEMA.
+	modeFull mode = "full"
+)
+
+// position is one stream's bookmark. Ids are strings, as some runners keep numbers as floats.
+type position struct {
+	Table string `json:"table_uuid"`
+	// Version is the table version that records carry.
+	Version int64  `json:"version"`
+	Shard   string `json:"shard,omitempty"`
+	// Snapshot is the last one that was sent whole, and Sequence the highest _sdc_sequence up to it.
+	Snapshot int64 `json:"snapshot_id,string,omitempty"`
+	Sequence int64 `json:"sequence,omitempty"`
+	// Files counts those that were sent of the next snapshot, Target.
+	Target int64 `json:"target_snapshot_id,string,omitempty"`
+	Mode   mode  `json:"mode,omitempty"`
+	Files  int   `json:"files,omitempty"`
+}
+
+// bookmarks is the tap's state: the JSON of each stream's position, by stream id.
+type bookmarks map[string]json.RawMessage
+
+func parseBookmarks(state []byte) (bookmarks, error) {
+	var parsed struct {
+		Bookmarks bookmarks `json:"bookmarks"`
+		// Users also pass a whole STATE message, or what `meltano state get` prints.
+		Value       json.RawMessage `json:"value"`
+		SingerState json.RawMessage `json:"singer_state"`
+	}
+	if len(state) > 0 {
+		if err := json.Unmarshal(state, &parsed); err != nil {
+			return nil, errors.New(`the state is not one JSON object with "bookmarks"; pass the last line that the target printed`)
+		}
+	}
+	if inner := slices.Concat(parsed.Value, parsed.SingerState); parsed.Bookmarks == nil && inner != nil {
+		return parseBookmarks(inner)
+	}
+	marks := bookmarks{}
+	for id, mark := range parsed.Bookmarks {
+		marks[id] = jsontree.Of(string(mark)).Append(nil)
+	}
+	return marks, nil
+}
+
+func (b bookmarks) get(id string) (p position, err error) {
+	if b[id] != nil && json.Unmarshal(b[id], &p) != nil {
+		return p, fmt.Errorf("its bookmark is not one that this tap wrote; remove %q from the state to send the stream again", id)
+	}
+	return p, nil
+}
+
+// with sets a stream's position, and returns the whole state.
+func (b bookmarks) with(id string, p position) []byte {
+	b[id], _ = json.Marshal(p) // plain fields cannot fail
+	return b.state()
+}
+
+func (b bookmarks) state() []byte {
+	state := []byte(`{"bookmarks":{`)
+	for i, id := range slices.Sorted(maps.Keys(b)) {
+		if i > 0 {
+			state = append(state, ',')
+		}
+		state = append(append(jsonscan.AppendQuoted(state, []byte(id)), ':'), b[id]...)
+	}
+	return append(state, "}}"...)
+}

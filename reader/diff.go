@@ -1,0 +1,163 @@
+package reader
+
+import (
+	"context"
+	"crypto/sha256"
+	"maps"
+	"slices"
+
+	"github.com/singerlake/singerlake/iceberg"
+	"github.com/singerlake/singerlake/internal/column"
+	"github.com/singerlake/singerlake/internal/parquetfile"
+	"github.com/singerlake/singerlake/internal/render"
+)
+
+// rows are some rows of a file.
+type rows struct {
+	file      *iceberg.File
+	positions column.RowSet
+}
+
+func (r *rows) wanted(g parquetfile.Group) bool { return r.positions.Overlaps(g.First, g.Rows) }
+
+// diff compares two snapshots of any writer, whichever way it updates rows.
+type diff struct {
+	*source
+	added, removed []*rows
+	removedRows    int64
+}
+
+// list finds the rows that are live in only one of the snapshots.
+func (d *diff) list(ctx context.Context, before, after *iceberg.Files) error {
+	pairs := map[string][2]*iceberg.File{}
+	for side, files := range []*iceberg.Files{before, after} {
+		for _, f := range files.Data {
+			pair := pairs[f.Path]
+			pair[side] = f
+			pairs[f.Path] = pair
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(pairs)) {
+		old, now := pairs[path][0], pairs[path][1]
+		if old != nil && now != nil && iceberg.SameFiles(before.DeletesOf(old), after.DeletesOf(now)) {
+			continue
+		}
+		was, err := liveRows(ctx, before, old)
+		if err != nil {
+			return err
+		}
+		is, err := liveRows(ctx, after, now)
+		if err != nil {
+			return err
+		}
+		if gone := was.Minus(is); gone.Len() > 0 {
+			d.removed, d.removedRows = append(d.removed, &rows{old, gone}), d.removedRows+gone.Len()
+		}
+		if come := is.Minus(was); come.Len() > 0 {
+			d.added = append(d.added, &rows{now, come})
+		}
+	}
+	return nil
+}
+
+func liveRows(ctx context.Context, files *iceberg.Files, f *iceberg.File) (column.RowSet, error) {
+	if f == nil {
+		return nil, nil
+	}
+	dead, err := files.Dead(ctx, f)
+	return column.AllRows(f.Rows).Minus(dead), err
+}
+
+// cancel leaves as removed only the rows that are gone for good and, with byContent, as added only
+// those that are not just copies.
+func (d *diff) cancel(ctx context.Context, byContent bool) error {
+	if len(d.added) == 0 || len(d.removed) == 0 {
+		return nil
+	}
+	var kept []column.RowSet
+	if d.key != nil {
+		shape, err := iceberg.Columns(d.covering.Binding.Columns, d.key...)
+		if err != nil {
+			return err
+		}
+		if kept, _, err = d.match(false, func(r *rows, visit func(int64, []byte)) error {
+			return d.table.ScanKeys(ctx, r.file, shape, r.wanted, visit)
+		}); err != nil {
+			return err
+		}
+	}
+	if byContent {
+		renderer, err := render.New(d.covering.Binding, d.table.IsSinger(), nil)
+		if err != nil {
+			return err
+		}
+		copied, copies, err := d.match(true, func(r *rows, visit func(int64, []byte)) error { return d.scanContent(ctx, r, renderer, visit) })
+		if err != nil {
+			return err
+		}
+		subtract(d.removed, copied)
+		subtract(d.added, copies)
+	}
+	subtract(d.removed, kept)
+	return nil
+}
+
+func subtract(sets []*rows, less []column.RowSet) {
+	for i := range less {
+		sets[i].positions = sets[i].positions.Minus(less[i])
+	}
+}
+
+// match returns the removed and the added rows that have the same identity as one on the other
+// side. With oneToOne, each added row accounts for a single removed one.
+func (d *diff) match(oneToOne bool, scan func(*rows, func(position int64, identity []byte)) error) (removed, added []column.RowSet, err error) {
+	type place struct{ file, position uint32 }
+	waiting := map[string][]place{}
+	for i, r := range d.removed {
+		if err := scan(r, func(position int64, identity []byte) {
+			if r.positions.Has(position) {
+				waiting[string(identity)] = append(waiting[string(identity)], place{uint32(i), uint32(position)})
+			}
+		}); err != nil {
+			return nil, nil, err
+		}
+	}
+	removed, added = make([]column.RowSet, len(d.removed)), make([]column.RowSet, len(d.added))
+	for i, r := range d.added {
+		if err := scan(r, func(position int64, identity []byte) {
+			places := waiting[string(identity)]
+			if len(places) == 0 || !r.positions.Has(position) {
+				return
+			}
+			taken := len(places)
+			if oneToOne {
+				taken = 1
+			}
+			for _, at := range places[:taken] {
+				removed[at.file].Add(int64(at.position))
+			}
+			added[i].Add(position)
+			waiting[string(identity)] = places[taken:]
+		}); err != nil {
+			return nil, nil, err
+		}
+	}
+	return removed, added, nil
+}
+
+// scanContent identifies each row by a digest of its record and sequence.
+func (d *diff) scanContent(ctx context.Context, r *rows, renderer *render.Renderer, visit func(int64, []byte)) error {
+	var text []byte
+	for block, err := range d.table.Scan(ctx, r.file, renderer.Shape, r.wanted) {
+		if err != nil {
+			return err
+		}
+		records := renderer.Rows(block.Batch)
+		for row := range int64(block.Rows) {
+			text = records.AppendSequence(records.AppendRecord(text[:0]))
+			digest := sha256.Sum256(text)
+			visit(block.First+row, digest[:16])
+		}
+	}
+	return nil
+}

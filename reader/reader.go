@@ -1,0 +1,176 @@
+// Package reader replays a namespace's Iceberg tables as Singer streams.
+//
+// Catalog metadata is its only manifest: it lists no folders. It reads the tables of any writer
+// in Iceberg format 1 or 2 whose files are Parquet.
+package reader
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/singerlake/singerlake/catalog"
+	"github.com/singerlake/singerlake/iceberg"
+)
+
+// Config has the settings of a replay. The zero Config replays all tables of the namespace "raw".
+type Config struct {
+	Namespace string
+	// Streams, unless nil, are the only ones to replay.
+	Streams []Selection
+	// Snapshot or AsOf, if set, sends each stream whole as it was then.
+	Snapshot int64
+	AsOf     time.Time
+	// Shard, from 1 to Shards, picks a share of the rows of an append-only or whole stream.
+	Shard, Shards int
+	// MemoryLimitMB is 512 by default.
+	MemoryLimitMB int
+
+	// Arrow has Write send Arrow IPC streams in place of JSON lines.
+	Arrow bool
+	// Batch, unless nil, has Write send BATCH messages in place of records.
+	Batch *Batch
+
+	// Log takes warnings. The default drops them.
+	Log *slog.Logger
+}
+
+// Selection picks a stream, and says how to replay it.
+type Selection struct {
+	// Stream is the stream's ID or name, or its table's name.
+	Stream string
+	// FullTable sends the live rows each time, in place of the changes since the bookmark.
+	FullTable bool
+	// Deselected are the properties to leave out, each as its source names from the top down.
+	// Keys are always sent.
+	Deselected [][]string
+	// KeyProperties, unless empty, are the key of a table that has none.
+	KeyProperties []string
+}
+
+// Batch says where and how BATCH files are written.
+type Batch struct {
+	// Format is jsonl, the default, or parquet or arrow.
+	Format       string
+	Uncompressed bool
+	// Root is a folder or an s3:// prefix. The default is the system's temporary folder.
+	Root, Prefix string
+	// Rows is the most in one file: 10,000 by default.
+	Rows int
+}
+
+// Check reports what is wrong with the settings. New does so too.
+func (c Config) Check() error {
+	switch {
+	case c.Snapshot != 0 && !c.AsOf.IsZero():
+		return errors.New("snapshot_id and as_of exclude each other")
+	case c.Shards != 0 && (c.Shard < 1 || c.Shard > c.Shards) || c.Shards == 0 && c.Shard != 0:
+		return errors.New("shard must be i of n, with i from 1 to n")
+	case c.Arrow && c.Batch != nil:
+		return errors.New("wire_format: arrow and batch_config exclude each other")
+	case c.Batch != nil && (c.Batch.Rows < 0 || !slices.Contains([]string{"", "jsonl", "parquet", "arrow"}, c.Batch.Format)):
+		return errors.New("batch_config needs the format jsonl, parquet or arrow, and a batch_size above zero")
+	}
+	return nil
+}
+
+// Reader replays a namespace. It is safe for concurrent use.
+type Reader struct {
+	catalog *catalog.Catalog
+	config  Config
+}
+
+// New returns a Reader of a catalog, which must stay open.
+func New(c *catalog.Catalog, config Config) (*Reader, error) {
+	config.Namespace, config.MemoryLimitMB = cmp.Or(config.Namespace, "raw"), cmp.Or(config.MemoryLimitMB, 512)
+	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	return &Reader{c, config}, config.Check()
+}
+
+// Stream describes a table as a Singer stream.
+type Stream struct {
+	// ID is unique in the namespace, and has no dots, which Meltano's selection would split at.
+	ID string
+	// Name is the stream's name in the source or, for another writer's table, the table's.
+	Name  string
+	Table string
+	// Schema is a JSON Schema that every row satisfies.
+	Schema        []byte
+	KeyProperties []string
+	// Unreadable, unless nil, says why the table cannot be replayed.
+	Unreadable error
+}
+
+// Streams describes all of the namespace's tables, selected or not.
+func (r *Reader) Streams(ctx context.Context) ([]Stream, error) {
+	names, err := r.catalog.Tables(ctx, r.config.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	streams := make([]Stream, len(names))
+	err = r.catalog.EachTable(ctx, r.config.Namespace, names, func(i int, t *iceberg.Table, err error) error {
+		s := &streams[i]
+		if s.Table, s.Name = names[i], names[i]; err == nil {
+			s.Name = t.Stream()
+			err = describe(s, t)
+		}
+		s.Unreadable = err
+		return ctx.Err()
+	})
+	// Table names are unique, so they settle a clash.
+	uses := map[string]int{}
+	for i, s := range streams {
+		streams[i].ID = strings.ReplaceAll(s.Name, ".", "_")
+		uses[streams[i].ID]++
+	}
+	named := map[string]int{}
+	for _, s := range streams {
+		named[s.Name]++
+	}
+	for i, s := range streams {
+		if uses[s.ID] > 1 {
+			streams[i].ID = s.Table
+		}
+		if named[s.Name] > 1 {
+			streams[i].Name = s.Table
+		}
+	}
+	return streams, err
+}
+
+// selected is a stream with what was asked of it.
+type selected struct {
+	Info Stream
+	Selection
+}
+
+func (r *Reader) selection(ctx context.Context) ([]selected, error) {
+	streams, err := r.Streams(ctx)
+	var picks []selected
+	for _, s := range streams {
+		if r.config.Streams == nil {
+			picks = append(picks, selected{Info: s})
+		}
+	}
+	for _, want := range r.config.Streams {
+		at := slices.IndexFunc(streams, func(s Stream) bool { return s.ID == want.Stream })
+		if at < 0 {
+			at = slices.IndexFunc(streams, func(s Stream) bool { return s.Name == want.Stream || s.Table == want.Stream })
+		}
+		if at < 0 {
+			return nil, cmp.Or(err, fmt.Errorf("the stream %q is selected, but the namespace %s has no table for it; run discovery again", want.Stream, r.config.Namespace))
+		}
+		picks = append(picks, selected{streams[at], want})
+	}
+	for _, pick := range picks {
+		if pick.Info.Unreadable != nil {
+			return nil, fmt.Errorf("the table %s cannot be replayed: %w; deselect it to replay the others", pick.Info.Table, pick.Info.Unreadable)
+		}
+	}
+	return picks, err
+}

@@ -1,0 +1,178 @@
+package reader
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	ice "github.com/apache/iceberg-go"
+
+	"github.com/singerlake/singerlake/iceberg"
+	"github.com/singerlake/singerlake/internal/column"
+	"github.com/singerlake/singerlake/internal/jsontree"
+	"github.com/singerlake/singerlake/internal/render"
+	"github.com/singerlake/singerlake/schema"
+)
+
+// source is a selected stream and its table.
+type source struct {
+	selected
+	config  *Config
+	table   *iceberg.Table
+	history *iceberg.History
+	places  map[int64]int // in history.Main, from 1
+	// covering is the footer for other writers' files, and for all under FULL_TABLE.
+	covering *iceberg.Footer
+	// key has the field ids of the key, and keyNames its properties. Both are nil if there is none.
+	key      []int
+	keyNames []string
+	dropped  schema.Rules
+
+	mu    sync.Mutex
+	views map[viewKey]*view
+}
+
+func describe(s *Stream, t *iceberg.Table) error {
+	if version := t.Head().Metadata.Version(); version > 2 {
+		return fmt.Errorf("it is in Iceberg format %d, and Singerlake reads formats 1 and 2", version)
+	}
+	if t.Number(iceberg.PropFormat) > iceberg.Format {
+		return fmt.Errorf("a later Singerlake wrote it (%s %s); upgrade", iceberg.PropFormat, t.Property(iceberg.PropFormat))
+	}
+	footer, err := t.CoveringFooter()
+	if err != nil {
+		return err
+	}
+	message := jsontree.Of(string(footer.Message))
+	s.Schema, s.KeyProperties = message.Get("schema").Append(nil), message.Get("key_properties").Texts()
+	_, err = column.NewShape(footer.Binding.Columns)
+	return err
+}
+
+func (r *Reader) open(ctx context.Context, pick selected) (s *source, err error) {
+	s = &source{selected: pick, config: &r.config, views: map[viewKey]*view{}}
+	if s.table, err = r.catalog.Table(ctx, iceberg.Ident{Namespace: r.config.Namespace, Name: pick.Info.Table}); err != nil {
+		return nil, err
+	}
+	if s.history, err = s.table.History(); err != nil {
+		return nil, err
+	}
+	if s.covering, err = s.table.CoveringFooter(); err != nil {
+		return nil, err
+	}
+	binding := s.covering.Binding
+	for _, c := range binding.Columns {
+		if name := binding.Names.Source(c); slices.Contains(binding.Key, c.ID) || len(binding.Key) == 0 && s.overridesKey() && slices.Contains(s.KeyProperties, name) {
+			s.key, s.keyNames = append(s.key, c.ID), append(s.keyNames, name)
+		}
+	}
+	if len(binding.Key) > len(s.key) { // part of it is nested
+		s.key, s.keyNames = nil, nil
+	}
+	for _, path := range pick.Deselected {
+		if len(path) > 0 && path[0] != schema.DeletedAt && !slices.Contains(s.keyNames, path[0]) && !slices.Contains(s.Info.KeyProperties, path[0]) {
+			s.dropped = append(s.dropped, schema.Rule{Path: path, PII: schema.Drop})
+		}
+	}
+	return s, nil
+}
+
+func (s *source) overridesKey() bool {
+	return len(s.KeyProperties) > 0 && len(s.Info.KeyProperties) == 0
+}
+
+func (s *source) isFullTable() bool {
+	return s.FullTable || s.config.Snapshot != 0 || !s.config.AsOf.IsZero()
+}
+
+// coverAt makes the covering footer that of an earlier snapshot, as another writer may have dropped
+// or renamed columns since. Singerlake only adds them.
+func (s *source) coverAt(snapshot *iceberg.Snapshot) {
+	for _, old := range s.table.Head().Metadata.Schemas() {
+		if !s.table.IsSinger() && snapshot != nil && snapshot.SchemaID != nil && old.ID == *snapshot.SchemaID {
+			s.covering = iceberg.Covering(schema.Layout{Columns: old.Fields(), Key: old.IdentifierFieldIDs}, s.Info.Name, nil, 0)
+		}
+	}
+}
+
+// view is how the rows of some files are sent.
+type view struct {
+	message []byte // the SCHEMA
+	*render.Renderer
+}
+
+type viewKey struct {
+	kind           string
+	marked, change bool
+}
+
+// viewOf returns the view of a footer's rows. marked says that they may have _sdc_deleted_at, and
+// change that they must replace a row downstream, whatever key their own version had.
+func (s *source) viewOf(footer *iceberg.Footer, marked, change bool) (*view, error) {
+	key := viewKey{"", marked, change}
+	if footer != s.covering {
+		key.kind = footer.Kind()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if v := s.views[key]; v != nil {
+		return v, nil
+	}
+	var keys []string
+	if s.overridesKey() || change && s.keyNames != nil && !sameSet(s.keyNames, jsontree.Of(string(footer.Message)).Get("key_properties").Texts()) {
+		keys = s.keyNames
+	}
+	version, err := schema.Parse(footer.Message, s.dropped, keys)
+	if err != nil {
+		return nil, err
+	}
+	message, binding := version.Message, footer.Binding
+	if marked {
+		message = schema.WithDeletedAtProperty(message)
+	} else if s.table.IsSinger() && !version.Has(schema.DeletedAt) {
+		binding.Columns = slices.DeleteFunc(slices.Clone(binding.Columns), func(c ice.NestedField) bool { return c.Name == schema.DeletedAt })
+	}
+	tree := jsontree.Of(string(message)).With("type", jsontree.String("SCHEMA")).With("stream", jsontree.String(s.Info.Name))
+	v := &view{message: tree.With("key_properties", jsontree.Strings(version.Keys)).Append(nil)}
+	if v.Renderer, err = render.New(binding, s.table.IsSinger(), s.dropped); err == nil {
+		s.views[key] = v
+	}
+	return v, err
+}
+
+func sameSet(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+}
+
+// hasMarks reports whether some of a file's rows may have _sdc_deleted_at.
+func (s *source) hasMarks(f *iceberg.File) bool {
+	shape := s.own(schema.DeletedAt)
+	if shape == nil {
+		return false
+	}
+	nulls, known := f.Nulls(shape.Fields[0])
+	run, _ := iceberg.RunOf(f.Path)
+	return known && nulls < f.Rows || !known && run == "" // Singerlake counts the nulls of each column that it writes
+}
+
+// own returns the shape of one of Singerlake's columns, or nil.
+func (s *source) own(name string) *column.Shape {
+	if !s.table.IsSinger() {
+		return nil
+	}
+	return iceberg.OwnColumn(s.covering.Binding.Columns, name)
+}
+
+// currentSchema returns the SCHEMA for a stream that has no rows to send.
+func (s *source) currentSchema() ([]byte, error) {
+	footer := s.covering
+	if message := s.table.Property(iceberg.PropSchema); message != "" && !s.isFullTable() {
+		footer = &iceberg.Footer{Message: []byte(message)}
+	}
+	v, err := s.viewOf(footer, false, false)
+	if err != nil {
+		return nil, err
+	}
+	return v.message, nil
+}

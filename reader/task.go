@@ -1,0 +1,122 @@
+package reader
+
+import (
+	"context"
+	"iter"
+	"math/bits"
+
+	"github.com/singerlake/singerlake/iceberg"
+	"github.com/singerlake/singerlake/internal/column"
+	"github.com/singerlake/singerlake/internal/parquetfile"
+	"github.com/singerlake/singerlake/internal/render"
+)
+
+// task is the rows of one data file that a leg sends.
+type task struct {
+	source *source
+	file   *iceberg.File
+	// only, unless nil, has the rows. Otherwise they are those that are live in files.
+	only  column.RowSet
+	files *iceberg.Files
+	// from, unless nil, is the least sequence to send. first is the file's least.
+	from  *int64
+	first int64
+
+	covering       bool // the file's own SCHEMA is not used
+	marked, change bool // as viewOf takes them
+	deletedAt      *int64
+}
+
+// block is a batch of rows to send.
+type block struct {
+	*column.Batch
+	view      *view
+	deletedAt *int64
+}
+
+// blocks yields the task's rows in the order of the file.
+func (t *task) blocks(ctx context.Context) iter.Seq2[block, error] {
+	return func(yield func(block, error) bool) {
+		scanner, v, dead, err := t.open(ctx)
+		if err != nil {
+			yield(block{}, err)
+		}
+		if scanner == nil || err != nil {
+			return
+		}
+		live := column.AllRows(t.file.Rows).Minus(dead)
+		wanted := func(g parquetfile.Group) bool {
+			if t.from != nil && v.Sequence != nil {
+				if _, most := g.Bounds(v.Sequence); most != nil && column.AsLong(most) < *t.from {
+					return false
+				}
+			}
+			return live.Overlaps(g.First, g.Rows)
+		}
+		for read, err := range scanner.Blocks(v.Shape, wanted) {
+			if err != nil {
+				yield(block{}, err)
+				return
+			}
+			if batch := t.bySequence(read.Without(dead), v.Sequence); batch.Rows > 0 && !yield(block{batch, v, t.deletedAt}, nil) {
+				return
+			}
+		}
+	}
+}
+
+// open returns no scanner if no row is to be sent.
+func (t *task) open(ctx context.Context) (scanner *iceberg.Scanner, v *view, dead column.RowSet, err error) {
+	s := t.source
+	if t.only != nil {
+		dead = column.AllRows(t.file.Rows).Minus(t.only)
+	} else if dead, err = t.files.Dead(ctx, t.file); err != nil || dead.Len() >= t.file.Rows {
+		return nil, nil, nil, err
+	}
+	if scanner, err = s.table.Open(ctx, t.file); err != nil {
+		return nil, nil, nil, err
+	}
+	footer, err := scanner.Footer()
+	if footer == nil || t.covering || !s.table.IsSinger() {
+		footer = s.covering
+	}
+	if err == nil {
+		v, err = s.viewOf(footer, t.marked, t.change)
+	}
+	return scanner, v, dead, err
+}
+
+// bySequence drops the rows that were sent before, or that belong to other shards. Sharing out by
+// sequence gives each row the same shard before and after a compaction.
+func (t *task) bySequence(b *column.Batch, sequence *column.Node) *column.Batch {
+	config := t.source.config
+	if sequence == nil || t.from == nil && config.Shards < 2 {
+		return b
+	}
+	var keep column.RowSet
+	for row, value := range b.Values(sequence) {
+		var number int64
+		if value != nil {
+			number = column.AsLong(value)
+		}
+		shard, _ := bits.Mul64(uint64(number)*0x9E3779B97F4A7C15, uint64(config.Shards))
+		if (t.from == nil || number >= *t.from) && (config.Shards < 2 || int(shard) == config.Shard-1) {
+			keep.Add(int64(row))
+		}
+	}
+	return b.Filter(func(row int) bool { return keep.Has(int64(row)) })
+}
+
+func (b block) rows() *render.Rows {
+	rows := b.view.Rows(b.Batch)
+	rows.DeletedAt = b.deletedAt
+	return rows
+}
+
+// columns returns the block as Arrow arrays, if they can hold all of it.
+func (b block) columns() (render.Columns, bool) {
+	if b.deletedAt != nil {
+		return render.Columns{}, false
+	}
+	return b.view.Arrow(b.Batch)
+}
