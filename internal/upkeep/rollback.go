@@ -1,0 +1,81 @@
+package upkeep
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/singerlake/singerlake/iceberg"
+	"github.com/singerlake/singerlake/schema"
+)
+
+// RolledBack reports on a rollback.
+type RolledBack struct {
+	// Undone counts the snapshots that are no longer the table's.
+	Undone int `json:"undone"`
+	// State is the STATE to extract from again, or null if the snapshot had none.
+	State json.RawMessage `json:"state"`
+}
+
+// Rollback makes a kept snapshot the current one, and its STATE the tap's. A load in progress stops
+// at its next commit. The schema keeps its columns, and sequences go on from where they were.
+func Rollback(ctx context.Context, t *iceberg.Table, id int64, dryRun bool) (report RolledBack, err error) {
+	plan := func() (*iceberg.Snapshot, error) {
+		history, err := t.History()
+		if err != nil {
+			return nil, err
+		}
+		target := history.Snapshot(id)
+		if target == nil {
+			return nil, fmt.Errorf("%s has no snapshot %d; singerlake history lists those that are kept", t.Ident, id)
+		}
+		line := history.Ancestry(target)
+		report = RolledBack{Undone: len(slices.DeleteFunc(slices.Clone(history.Main), func(s *iceberg.Snapshot) bool { return slices.Contains(line, s) }))}
+		for i := len(line) - 1; i >= 0 && len(report.State) == 0 && err == nil; i-- {
+			report.State, err = line[i].State()
+		}
+		if !json.Valid(report.State) {
+			report.State = json.RawMessage("null")
+		}
+		return target, err
+	}
+	if dryRun {
+		_, err = plan()
+		return report, err
+	}
+	err = t.Commit(context.WithoutCancel(ctx), iceberg.Load, func(tx *iceberg.Tx) error {
+		target, err := plan()
+		if err != nil {
+			return err
+		}
+		if tx.Current() == nil || tx.Current().SnapshotID != id {
+			tx.MoveMain(target)
+			tx.NewGeneration()
+		}
+		tx.Set(iceberg.PropActivation, "") // the rows that it waited for may be among those undone
+		tx.SetJSON(iceberg.PropState, iceberg.StoredState{Value: report.State, At: time.Now().UnixMicro(), RolledBackTo: target.TimestampMs * 1000})
+		return lowerFloor(ctx, tx)
+	})
+	return report, err
+}
+
+// lowerFloor takes back an undone overwrite's claim that all earlier rows are gone.
+func lowerFloor(ctx context.Context, tx *iceberg.Tx) error {
+	floor := tx.Number(iceberg.PropFloor)
+	if floor == 0 {
+		return nil
+	}
+	files, err := tx.Files(ctx)
+	if err != nil {
+		return err
+	}
+	sequence := iceberg.OwnColumn(tx.Layout().Columns, schema.Sequence)
+	for _, f := range files.Data {
+		least, _, _ := f.SequenceRange(sequence)
+		floor = min(floor, least)
+	}
+	tx.SetNumber(iceberg.PropFloor, floor)
+	return nil
+}
