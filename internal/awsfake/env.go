@@ -1,6 +1,8 @@
 package awsfake
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -40,4 +42,17 @@ func (s *Server) SetEnv(t testing.TB) {
 		name, value, _ := strings.Cut(pair, "=")
 		t.Setenv(name, value)
 	}
+}
+
+// Main runs a package's tests with the AWS SDK pointed at a server that refuses all calls.
+// Parallel tests then name their own server as each client's endpoint.
+func Main(m *testing.M) {
+	refuser := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
+	defer refuser.Close()
+	for _, pair := range (&Server{URL: refuser.URL}).Env() {
+		name, value, _ := strings.Cut(pair, "=")
+		_ = os.Setenv(name, value) // the names are valid
+	}
+	_ = os.Unsetenv("AWS_CA_BUNDLE") // no test speaks TLS, and each client would parse it anew
+	m.Run()
 }
