@@ -99,3 +99,9 @@ func (n *Node) Compare(a, b []byte) int {
 	}
 	return bytes.Compare(a, b)
 }
+
+// AddKey appends a key from other Keys.
+func (k *Keys) AddKey(key []byte) {
+	k.Data = append(k.Data, key...)
+	k.Ends = append(k.Ends, uint32(len(k.Data)))
+}

@@ -1,0 +1,184 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/singerlake/singerlake/iceberg"
+	"github.com/singerlake/singerlake/internal/command/program"
+	"github.com/singerlake/singerlake/internal/settings"
+	"github.com/singerlake/singerlake/internal/upkeep"
+)
+
+// age is a flag that takes days too.
+type age struct {
+	time.Duration
+	set bool
+}
+
+func (a *age) Set(text string) (err error) {
+	a.Duration, err = settings.ParseDuration(text)
+	a.set = true
+	return err
+}
+
+func (a *age) Type() string   { return "age" }
+func (a *age) String() string { return "" }
+
+func (a *age) or(otherwise time.Duration) time.Duration {
+	if a.set {
+		return a.Duration
+	}
+	return otherwise
+}
+
+const retentionUsage = "the age of the snapshots to drop, such as 12h or 30d (default: snapshot_retention, 7d)"
+
+// tend makes a command that does some work on each table.
+func tend[T any](l *lake, c *cobra.Command, header []string, work func(context.Context, *iceberg.Table) (T, error), row func(T) []string) *cobra.Command {
+	c.Args = cobra.MaximumNArgs(1)
+	return l.changing(c, func(ctx context.Context, args []string) error { return tendEach(ctx, l, args, header, work, row) })
+}
+
+func tendEach[T any](ctx context.Context, l *lake, args, header []string, work func(context.Context, *iceberg.Table) (T, error), row func(T) []string) error {
+	outcomes, err := eachOwn(ctx, l, args, func(t *iceberg.Table) (T, error) { return work(ctx, t) })
+	if err != nil {
+		return err
+	}
+	return reportEach(l, outcomes, header, row)
+}
+
+func (l *lake) compactTable(ctx context.Context, t *iceberg.Table) (upkeep.Compacted, error) {
+	done, err := upkeep.Compact(ctx, t, upkeep.CompactOptions{Sizes: l.sizes(), DryRun: l.dryRun, Progress: func(done, total int64) {
+		l.Log.Status(fmt.Sprintf("compacting %s: %s of %s", t.Ident.Name, size(done), size(total)))
+	}})
+	if done.Skipped > 0 {
+		l.Log.Warn(fmt.Sprintf("%s: a running load kept changing %s, which are left for the next compaction", t.Ident, program.Count(int64(done.Skipped), "file")))
+	}
+	return done, err
+}
+
+func (l *lake) compact() *cobra.Command {
+	return tend(l, &cobra.Command{
+		Use: "compact [TABLE]", Short: "Merge small files and apply deletes",
+		Long:    "Pack each partition's small files toward target_file_size_mb, and apply deletes. No row changes, and a load may run meanwhile.",
+		Example: "  singerlake compact orders",
+	}, []string{"DATA FILES", "DELETE FILES", "SIZE", "NEW FILES"}, l.compactTable, func(c upkeep.Compacted) []string {
+		return []string{count(c.DataFiles), count(c.DeleteFiles), size(c.Bytes), count(c.NewFiles)}
+	})
+}
+
+func (l *lake) expireTable(ctx context.Context, t *iceberg.Table, olderThan *age) (upkeep.Expired, error) {
+	return upkeep.Expire(ctx, t, upkeep.ExpireOptions{OlderThan: olderThan.or(l.settings.SnapshotRetention), DryRun: l.dryRun})
+}
+
+func (l *lake) expire() *cobra.Command {
+	var olderThan age
+	c := tend(l, &cobra.Command{
+		Use: "expire [TABLE]", Short: "Drop old snapshots, their files, and old metadata files",
+		Example: "  singerlake expire --older-than 30d",
+	}, []string{"SNAPSHOTS", "FILES", "SIZE", "METADATA FILES"}, func(ctx context.Context, t *iceberg.Table) (upkeep.Expired, error) {
+		return l.expireTable(ctx, t, &olderThan)
+	}, func(e upkeep.Expired) []string {
+		return []string{count(e.Snapshots), count(e.Files), size(e.Bytes), count(e.MetadataFiles)}
+	})
+	c.Flags().Var(&olderThan, "older-than", retentionUsage)
+	return c
+}
+
+func (l *lake) clean() *cobra.Command {
+	var olderThan age
+	c := tend(l, &cobra.Command{
+		Use: "clean [TABLE]", Short: "Remove the files that no snapshot has",
+		Long:    "Remove the files that no snapshot has. Those of a Singerlake run in progress are spared; another engine's are spared only by their age.",
+		Example: "  singerlake clean --dry-run",
+	}, []string{"ORPHANS", "SIZE", "MAYBE IN USE"}, func(ctx context.Context, t *iceberg.Table) (upkeep.Cleaned, error) {
+		done, err := upkeep.Clean(ctx, l.catalog, t, olderThan.or(upkeep.OrphanAge), l.dryRun)
+		for _, file := range done.Files {
+			if l.dryRun && !l.json {
+				l.Log.Info("would remove " + file)
+			}
+		}
+		return done, err
+	}, func(c upkeep.Cleaned) []string { return []string{count(len(c.Files)), size(c.Bytes), count(c.InUse)} })
+	c.Flags().Var(&olderThan, "older-than", "the age of the orphans to remove (default 3d)")
+	return c
+}
+
+// maintained reports on all upkeep of a table.
+type maintained struct {
+	Compacted upkeep.Compacted `json:"compacted"`
+	Manifests int              `json:"manifests_saved"`
+	Expired   upkeep.Expired   `json:"expired"`
+	Cleaned   upkeep.Cleaned   `json:"cleaned"`
+}
+
+func (l *lake) maintainTable(ctx context.Context, t *iceberg.Table, olderThan *age) (m maintained, err error) {
+	if m.Compacted, err = l.compactTable(ctx, t); err != nil {
+		return m, err
+	}
+	if m.Manifests, err = upkeep.MergeManifests(ctx, t, l.dryRun); err != nil {
+		return m, err
+	}
+	if m.Expired, err = l.expireTable(ctx, t, olderThan); err != nil {
+		return m, err
+	}
+	m.Cleaned, err = upkeep.Clean(ctx, l.catalog, t, upkeep.OrphanAge, l.dryRun)
+	return m, err
+}
+
+func (l *lake) maintain() *cobra.Command {
+	var olderThan age
+	var engine string
+	c := l.changing(&cobra.Command{
+		Use: "maintain [TABLE]", Args: cobra.MaximumNArgs(1), Short: "Compact, merge manifests, expire and clean, here or in Trino or Athena",
+		Example: "  singerlake maintain\n  singerlake maintain events --engine athena",
+	}, func(ctx context.Context, args []string) error {
+		if engine != "" {
+			return l.maintainIn(ctx, args, strings.ToLower(engine), olderThan.or(l.settings.SnapshotRetention))
+		}
+		return tendEach(ctx, l, args, []string{"COMPACTED", "INTO", "MANIFESTS SAVED", "SNAPSHOTS EXPIRED", "ORPHANS", "FREED"}, func(ctx context.Context, t *iceberg.Table) (maintained, error) {
+			return l.maintainTable(ctx, t, &olderThan)
+		}, func(m maintained) []string {
+			return []string{
+				count(m.Compacted.DataFiles + m.Compacted.DeleteFiles), count(m.Compacted.NewFiles), count(m.Manifests),
+				count(m.Expired.Snapshots), count(len(m.Cleaned.Files)), size(m.Expired.Bytes + m.Cleaned.Bytes),
+			}
+		})
+	})
+	c.Flags().Var(&olderThan, "older-than", retentionUsage)
+	c.Flags().StringVar(&engine, "engine", "", "hand the work to trino or athena, and wait for it")
+	return c
+}
+
+func (l *lake) maintainIn(ctx context.Context, args []string, name string, retention time.Duration) (err error) {
+	var engine upkeep.Engine
+	switch s := l.settings; name {
+	case "trino":
+		engine, err = upkeep.NewTrino(s.TrinoURI, s.TrinoCatalog)
+	case "athena":
+		engine, err = upkeep.NewAthena(l.catalog, s.AthenaWorkgroup, s.AthenaOutputLocation)
+	default:
+		err = program.Usagef("--engine is %q; use trino or athena", name)
+	}
+	if err != nil {
+		return err
+	}
+	return tendEach(ctx, l, args, []string{"STATEMENTS"}, func(ctx context.Context, t *iceberg.Table) ([]string, error) {
+		statements := engine.Statements(t.Ident, l.sizes(), retention)
+		if l.dryRun {
+			return statements, nil
+		}
+		for _, statement := range statements {
+			l.Log.Info(name + ": " + statement)
+			if err := engine.Run(ctx, t.Ident, statement); err != nil {
+				return nil, err
+			}
+		}
+		return statements, nil
+	}, func(statements []string) []string { return []string{strings.Join(statements, "; ")} })
+}
