@@ -78,6 +78,9 @@ func (c *commit) run(ctx context.Context) error {
 			giveUp = waiter.Wait(ctx, err)
 		}
 		if refreshErr := t.Refresh(ctx); refreshErr != nil {
+			if errors.Is(err, ErrConflict) { // unchecked, it may be the answer to a request that was sent twice
+				c.doubt()
+			}
 			return errors.Join(giveUp, refreshErr)
 		}
 		if c.landed(ctx) {
@@ -115,10 +118,17 @@ func (c *commit) attempt(ctx context.Context) (err error) {
 	if err == nil {
 		t.head = head
 		c.done(ctx, c.tx)
-	} else if (errors.Is(err, retry.ErrTransient) && !errors.Is(err, retry.ErrThrottled) || ctx.Err() != nil) && !c.tx.unsure {
-		c.tx.unsure, c.unsure = true, append(c.unsure, c.tx)
+	} else if errors.Is(err, retry.ErrTransient) && !errors.Is(err, retry.ErrThrottled) || ctx.Err() != nil {
+		c.doubt()
 	}
 	return err
+}
+
+// doubt notes that the attempt in hand may have landed, or may yet.
+func (c *commit) doubt() {
+	if c.tx != nil && !c.tx.unsure {
+		c.tx.unsure, c.unsure = true, append(c.unsure, c.tx)
+	}
 }
 
 func (c *commit) stage() (*Tx, error) {

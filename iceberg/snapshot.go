@@ -72,7 +72,6 @@ func (tx *Tx) Snapshot(ctx context.Context, d Delta) error {
 	return nil
 }
 
-
 // totals pairs each total of Iceberg's summary with its added and removed keys, and a file's share.
 var totals = []struct {
 	total, added, removed string

@@ -151,6 +151,11 @@ func (c *compaction) commit(ctx context.Context, groups []*group) error {
 		delta, skipped := iceberg.Delta{Action: iceberg.ActionCompact, Merge: true}, 0
 		var taken []*group
 		for _, g := range groups {
+			// An attempt whose reply was lost has landed, and other upkeep has since removed its traces.
+			if slices.ContainsFunc(g.outputs, func(f *iceberg.File) bool { return live[f.Path] != nil }) {
+				g.outputs = nil
+				continue
+			}
 			// A new generation may be an erasure, which removes every file that no snapshot has.
 			if tx.Get(iceberg.PropGeneration) != c.generation || slices.ContainsFunc(g.inputs, changed) {
 				skipped += len(g.inputs)

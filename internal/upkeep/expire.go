@@ -124,14 +124,15 @@ func onlyIn(ctx context.Context, t *iceberg.Table, history *iceberg.History, exp
 	if len(expired) == 0 {
 		return nil, nil
 	}
-	gone := map[*iceberg.Snapshot]bool{}
+	gone, newest := map[*iceberg.Snapshot]bool{}, int64(0)
 	for _, s := range expired {
-		gone[s] = true
+		gone[s], newest = true, max(newest, s.SequenceNumber)
 	}
-	// A snapshot of Singerlake's has only new files and its parent's, so a kept parent speaks for it.
+	// A snapshot of Singerlake's has only new files and its parent's, so a kept parent speaks for it,
+	// unless a later snapshot expires: that may have the new files too.
 	witnesses := slices.DeleteFunc(slices.Clone(history.All), func(s *iceberg.Snapshot) bool {
 		parent := history.Parent(s)
-		return gone[s] || parent != nil && !gone[parent] && s.Action() != ""
+		return gone[s] || parent != nil && !gone[parent] && s.Action() != "" && s.SequenceNumber > newest
 	})
 	files := map[string]int64{}
 	err := t.Reach(ctx, expired, func(location string, f *iceberg.File) {
