@@ -81,11 +81,18 @@ func (s *stream) noteVersions(values []byte) {
 			s.seen = map[int64]bool{}
 		}
 		s.seen[version.number] = true
-		// The SDK announces a child stream's version again before each parent's rows. More rows
-		// show that such a repeat was not the end.
-		if s.announced && version == s.pending && version == s.effective {
-			s.effective = tableVersion{}
+		if version == s.pending {
+			s.postponeRepeat()
 		}
+	}
+}
+
+// postponeRepeat has a version that was announced twice wait for the end of input after all. The SDK
+// announces a child stream's again before each parent's rows, so more rows or a stop show that the
+// repeat may not have been the end.
+func (a *activation) postponeRepeat() {
+	if a.announced && a.effective == a.pending {
+		a.effective = tableVersion{}
 	}
 }
 

@@ -157,6 +157,9 @@ func (l *load) finish(ctx context.Context) error {
 		if slices.ContainsFunc(l.streams, (*stream).overwrites) {
 			l.config.Log.Warn("stopped before the end of input: no table is overwritten, and no further STATE is printed")
 		}
+		for _, s := range l.streams {
+			s.postponeRepeat()
+		}
 		return l.checkpoint(ctx, false)
 	}
 	for name := range l.early {

@@ -119,7 +119,7 @@ func (l *load) changeKey(ctx context.Context, k *sink) (schema.Evolution, error)
 	}
 	k.options.MayChangeKey = k.options.MayChangeKey || s.lastRecord < 0 && s.table.Current() == nil
 	evolution, err := schema.Evolve(s.layout, k.version, k.options)
-	if err == nil && len(s.buckets) > 0 { // the new key finds the rows so far in their files
+	if err == nil && (len(s.buckets) > 0 || s.keys != nil) { // the new key finds the rows so far in their files
 		err = l.fail(l.sealEarly(ctx, s))
 	}
 	return evolution, err
