@@ -113,13 +113,12 @@ func newFile(path string, content ice.ManifestEntryContent, partition Partition,
 }
 
 // describe returns the manifest's record of the file under a spec, without the bounds of hidden fields.
-func (f *File) describe(spec ice.PartitionSpec, hidden map[int]bool) (ice.DataFile, error) {
+func (f *File) describe(spec ice.PartitionSpec, hidden func(id int) bool) (ice.DataFile, error) {
 	d := f.described
 	lower, upper := maps.Clone(d.LowerBoundValues()), maps.Clone(d.UpperBoundValues())
 	count := len(lower) + len(upper)
-	for id := range hidden {
-		delete(lower, id)
-		delete(upper, id)
+	for _, bounds := range []map[int][]byte{lower, upper} {
+		maps.DeleteFunc(bounds, func(id int, _ []byte) bool { return hidden(id) })
 	}
 	if f.Sequence != 0 && count == len(lower)+len(upper) {
 		return d, nil

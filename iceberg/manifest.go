@@ -65,7 +65,7 @@ func (tx *Tx) nextManifests(ctx context.Context, s *Snapshot, d Delta, upload fu
 			small[keyOf(m)]++
 		}
 	}
-	// An entry of a removed file keeps its bounds, so forget leaves none.
+	// An entry of a removed file keeps its partition, so forget leaves none.
 	forget := d.Action == ActionForget
 	var kept, rewritten []ice.ManifestFile
 	for _, m := range old {
@@ -132,7 +132,9 @@ func (tx *Tx) writeManifest(s *Snapshot, key manifestKey, entries []manifestEntr
 	var live []*File
 	for _, entry := range entries {
 		f := *entry.file
-		if f.described, err = f.describe(spec, tx.hidden); err != nil {
+		// The entry of a removed file outlives the file, and must not go on showing its values.
+		hidden := func(id int) bool { return tx.hidden[id] || entry.status == ice.EntryStatusDELETED && f.IsData() }
+		if f.described, err = f.describe(spec, hidden); err != nil {
 			return nil, err
 		}
 		switch f.manifest, f.Partition.Spec = path, key.spec; entry.status {
