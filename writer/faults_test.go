@@ -2,7 +2,6 @@ package writer_test
 
 import (
 	"errors"
-	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -115,7 +114,7 @@ func TestCallsOfACheckpointDoNotGrowWithTheTable(t *testing.T) {
 						total++
 					}
 				}
-				if counts = maps.Clone(calls); i > 0 && total > c.most {
+				if counts = calls; i > 0 && total > c.most {
 					t.Fatalf("checkpoint %d made the calls %v", i+1, calls)
 				}
 			}

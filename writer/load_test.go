@@ -97,6 +97,7 @@ func TestBadInputCommitsNothingAndNamesItsPlace(t *testing.T) {
 		"rounded key":     {sim.Record("s", `{"id":1.5}`), []string{`"id"`, "exactly"}},
 		"invalid UTF-8":   {sim.Record("s", "{\"id\":3,\"name\":\"\xff\"}"), []string{"UTF-8"}},
 		"changed key":     {sim.Schema("s", idAndName, "name"), []string{"key changed", "overwrite"}},
+		"dropped key":     {plain, []string{"key changed"}},
 		"retyped key":     {sim.Schema("s", `"id":{"type":"string"}`, "id"), []string{"type of the upsert key"}},
 		"no version":      {`{"type":"ACTIVATE_VERSION","stream":"s"}`, []string{"version"}},
 		"no BATCH file":   {batch("file:///no/such/batch"), []string{"/no/such/batch"}},

@@ -87,3 +87,36 @@ func TestManyPartitionsMakeOneFileEach(t *testing.T) {
 		t.Errorf("%d rows in %d files", stored, files)
 	}
 }
+
+func TestLoadMethodAndPartitioningMayChangeBetweenRuns(t *testing.T) {
+	lake := sim.Local(t)
+	lake.Load(defaults, keyed, record(1, "a"), record(2, "a"))
+	lake.Load(writer.Config{LoadMethod: writer.AppendOnly}, keyed, record(1, "b"), sim.Record("s", `{"name":"no key"}`))
+	lake.Expect("s", row(1, "a"), row(2, "a"), row(1, "b"), `{"name":"no key"}`)
+	lake.Load(writer.Config{Streams: []writer.Stream{{Name: "s", PartitionBy: []string{"name"}}}}, keyed, record(1, "c"))
+	lake.Load(writer.Config{PartitionGranularity: "none"}, keyed, record(1, "d"), record(2, "d"))
+	lake.Expect("s", row(1, "d"), row(2, "d"), `{"name":"no key"}`)
+}
+
+func TestKeysOfEveryTypeAreComparedExactly(t *testing.T) {
+	long := strings.Repeat("é", 100)
+	for name, c := range map[string]struct{ kind, key, same, other string }{
+		"large integer": {`{"type":"integer"}`, "9007199254740993", `"9007199254740993"`, "9007199254740992"},
+		"number":        {`{"type":"number"}`, "0", "-0.0", "1e-300"},
+		"decimal":       {`{"type":"number","multipleOf":0.01}`, "-1.5", "-1.50", "1.5"},
+		"boolean":       {`{"type":"boolean"}`, "true", `"true"`, "false"},
+		"empty string":  {`{"type":"string"}`, `""`, `""`, `" "`},
+		"long string":   {`{"type":"string"}`, `"` + long + `a"`, `"` + long + `\u0061"`, `"` + long + `A"`},
+		"timestamp":     {`{"type":"string","format":"date-time"}`, `"1960-01-01T02:00:00+02:00"`, `"1960-01-01T00:00:00Z"`, `"1960-01-01T02:00:00Z"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			lake, schema := sim.Local(t), sim.Schema("s", `"key":`+c.kind, "key")
+			lake.Load(defaults, schema, sim.Record("s", `{"key":`+c.key+"}"))
+			lake.Load(defaults, schema, sim.Record("s", `{"key":`+c.other+"}"))
+			result := lake.Load(defaults, schema, sim.Record("s", `{"key":`+c.same+"}"))
+			if rows := lake.Rows("s"); len(rows) != 2 || result.Streams[0].Replaced != 1 {
+				t.Errorf("%d rows were replaced, leaving %v", result.Streams[0].Replaced, rows)
+			}
+		})
+	}
+}
