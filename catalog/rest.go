@@ -181,6 +181,15 @@ func (r *restCatalog) setMark(ctx context.Context, id iceberg.Ident, mark *mirro
 	})
 }
 
+// unmark removes a mark, if there is one. It outlives a mirror that another client dropped, and
+// must not pass to the next table of that name.
+func (r *restCatalog) unmark(ctx context.Context, id iceberg.Ident) error {
+	if mark, err := r.mark(ctx, id); mark == nil {
+		return err
+	}
+	return r.setMark(ctx, id, nil)
+}
+
 func (r *restCatalog) Commit(ctx context.Context, id iceberg.Ident, _ *iceberg.Head, change iceberg.Change) (head *iceberg.Head, err error) {
 	err = r.once(ctx, commitCall, func(ctx context.Context) error {
 		metadata, location, err := r.client.CommitTable(ctx, restTable(id), change.Requirements, change.Updates)
@@ -205,6 +214,9 @@ func (r *restCatalog) stage(ctx context.Context, id iceberg.Ident, d Definition)
 		return err
 	})
 	// It may exist from an attempt whose reply was lost. The caller checks whose it is.
+	if err == nil {
+		err = r.unmark(ctx, id)
+	}
 	if err != nil && !errors.Is(err, icecatalog.ErrTableAlreadyExists) {
 		return nil, err
 	}
@@ -237,8 +249,11 @@ func (r *restCatalog) register(ctx context.Context, id iceberg.Ident, head *iceb
 			err = nil
 		}
 	}
-	if err != nil || mark == nil {
+	switch {
+	case err != nil:
 		return err
+	case mark == nil:
+		return r.unmark(ctx, id)
 	}
 	return r.setMark(ctx, id, mark)
 }
@@ -255,5 +270,5 @@ func (r *restCatalog) drop(ctx context.Context, id iceberg.Ident) error {
 	if err := r.dropTable(ctx, id); err != nil {
 		return err
 	}
-	return r.setMark(ctx, id, nil)
+	return r.unmark(ctx, id)
 }
