@@ -67,7 +67,7 @@ func coverStruct(columns []iceberg.NestedField, names Names, declared map[string
 	for i, source := range properties.Names {
 		group, d := siblings[source], declared[source]
 		if first := group[0]; len(group) == 1 && d.field.primitive != nil && d.field.primitive.Equals(first.Type) && d.field.form == names[first.ID].Form && d.field.form != JSON {
-			properties.Items[i] = withoutLimits(d.schema)
+			properties.Items[i] = withoutLimits(d, first, names)
 			continue
 		}
 		choices := jsontree.Of("[]")
@@ -81,12 +81,19 @@ func coverStruct(columns []iceberg.NestedField, names Names, declared map[string
 	return properties
 }
 
-// withoutLimits drops the keywords that rows of an earlier version may break.
-func withoutLimits(n *jsontree.Node) *jsontree.Node {
-	if n.Get("type") == nil {
+// withoutLimits returns a declaration without the keywords that rows of an earlier version may break.
+func withoutLimits(d declaration, column iceberg.NestedField, names Names) *jsontree.Node {
+	n, limits := d.schema, []string{"enum", "const", "pattern", "minLength", "maxLength"}
+	switch {
+	case n.Get("anyOf") != nil || n.Get("oneOf") != nil:
 		return n
+	case n.Get("type") == nil:
+		return coverField(column, names)
 	}
-	for _, keyword := range []string{"enum", "const", "pattern", "minLength", "maxLength"} {
+	if _, decimal := column.Type.(iceberg.DecimalType); !decimal { // these are what makes a decimal one
+		limits = append(limits, "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
+	}
+	for _, keyword := range limits {
 		n = n.With(keyword, nil)
 	}
 	return n

@@ -149,13 +149,14 @@ func (e *evolver) bindStruct(old []iceberg.NestedField, fields []field, path str
 		}
 		at := e.choose(columns, candidates, f)
 		if at < 0 {
-			name := chosen[i]
+			id, name := e.newID(), chosen[i]
 			if len(candidates) > 0 {
 				first := columns[candidates[0]]
+				e.names[id] = Name{PII: e.names[first.ID].PII} // a new type makes the values no less personal
 				name = names.claim(Clean(first.Name + "__" + f.typeName()))
 				e.warnings = append(e.warnings, fmt.Sprintf("the type of %q changed: column %s stays %s, and new values go to %s", path+f.source, first.Name, first.Type.Type(), name))
 			}
-			at, columns = len(columns), append(columns, iceberg.NestedField{ID: e.newID(), Name: name})
+			at, columns = len(columns), append(columns, iceberg.NestedField{ID: id, Name: name})
 		}
 		var part iceberg.NestedField
 		columns[at], part = e.bind(columns[at], f, path+f.source)
