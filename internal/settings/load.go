@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -70,7 +71,7 @@ func readFiles(sources []string) (*viper.Viper, error) {
 	if err := codecs.RegisterCodec("json", exactJSON{}); err != nil {
 		return nil, err
 	}
-	v := viper.NewWithOptions(viper.WithCodecRegistry(codecs))
+	v := viper.New()
 	for _, name := range sources {
 		if name == Env {
 			continue
@@ -83,14 +84,45 @@ func readFiles(sources []string) (*viper.Viper, error) {
 		if format != "json" && format != "toml" {
 			format = "yaml" // which takes JSON too, as from a pipe
 		}
-		v.SetConfigType(format)
-		if err := v.MergeConfig(bytes.NewReader(text)); err != nil {
+		decoder, err := codecs.Decoder(format)
+		if err != nil {
+			return nil, err
+		}
+		file, nested := map[string]any{}, map[string]any{}
+		if err := decoder.Decode(text, file); err != nil {
 			// YAML's messages quote the text, which may be a secret.
-			cause, _, _ := strings.Cut(strings.Join(strings.Fields(errors.Unwrap(err).Error()), " "), "`")
+			cause, _, _ := strings.Cut(strings.Join(strings.Fields(err.Error()), " "), "`")
 			return nil, fmt.Errorf("%s is not a %s object of settings: %s", name, strings.ToUpper(format), cause)
+		}
+		nest(nested, "", file)
+		if err := v.MergeConfigMap(nested); err != nil {
+			return nil, err
 		}
 	}
 	return v, nil
+}
+
+// nest copies settings into one form, so that a later file outranks an earlier one whether either
+// writes dotted keys or objects. The names of Iceberg properties keep their dots.
+func nest(into map[string]any, prefix string, from map[string]any) {
+	for _, key := range slices.Sorted(maps.Keys(from)) {
+		name := prefix + strings.ToLower(key)
+		if inner, ok := from[key].(map[string]any); ok && len(inner) > 0 {
+			nest(into, name+".", inner)
+			continue
+		}
+		object, steps := into, strings.Split(name, ".")
+		if strings.HasPrefix(name, "catalog.properties.") {
+			steps = strings.SplitN(name, ".", 3)
+		}
+		for _, step := range steps[:len(steps)-1] {
+			if _, ok := object[step].(map[string]any); !ok {
+				object[step] = map[string]any{}
+			}
+			object = object[step].(map[string]any)
+		}
+		object[steps[len(steps)-1]] = from[key]
+	}
 }
 
 // exactJSON keeps numbers as they are written, as a snapshot's id does not fit a float.
