@@ -1,0 +1,35 @@
+default_environment: dev
+send_anonymous_usage_stats: false
+environments:
+  - name: dev
+plugins:
+  extractors:
+    # Stands in for a real tap.
+    - name: tap-shop
+      namespace: shop
+      executable: ./tap-shop
+      capabilities: [state]
+    # plugins/ has definitions with every setting, for `meltano add --from-ref`.
+    - name: tap-iceberg
+      namespace: tap_iceberg
+      executable: tap-iceberg
+      capabilities: [catalog, discover, state]
+      config:
+        warehouse: ./lake
+        default_target_schema: shop
+      select:
+        - "*.*"
+        - "!customers.email"
+  loaders:
+    - name: target-iceberg
+      namespace: target_iceberg
+      executable: target-iceberg
+      config:
+        warehouse: ./lake
+        streams:
+          - name: orders
+            partition_by: ["month(placed_at)"]
+    - name: target-copy
+      inherit_from: target-iceberg
+      config:
+        warehouse: ./copy

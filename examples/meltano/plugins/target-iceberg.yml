@@ -1,0 +1,145 @@
+# Made by `target-iceberg --about --format meltano`.
+name: target-iceberg
+namespace: target_iceberg
+variant: singerlake
+label: Apache Iceberg
+description: Loads Singer streams into Apache Iceberg tables.
+executable: target-iceberg
+capabilities:
+- about
+- activate-version
+- batch
+- datatype-failsafe
+- hard-delete
+- soft-delete
+- target-schema
+settings:
+- name: warehouse
+  kind: string
+  description: "Where tables lie: a folder or s3://bucket/prefix. For REST, the warehouse that the server is asked for. Default: ./lake."
+- name: default_target_schema
+  kind: string
+  description: "The namespace. If unset, $MELTANO_EXTRACT__LOAD_SCHEMA comes before the default. Default: raw."
+- name: catalog.type
+  kind: options
+  description: "The kind of catalog. Default: sqlite."
+  options:
+  - {label: sqlite, value: sqlite}
+  - {label: glue, value: glue}
+  - {label: rest, value: rest}
+- name: catalog.uri
+  kind: string
+  description: "The REST catalog's address, Glue's endpoint, or the SQLite file (catalog.db in the warehouse if unset)."
+- name: catalog.location
+  kind: string
+  description: "The folder for new tables and the lock, for a REST catalog that does not choose one itself."
+- name: catalog.token
+  kind: string
+  description: "A bearer token for a REST catalog."
+  sensitive: true
+- name: catalog.credential
+  kind: string
+  description: "OAuth2 client credentials for a REST catalog, as client-id:secret."
+  sensitive: true
+- name: catalog.oauth2_server_uri
+  kind: string
+  description: "The OAuth2 token endpoint, if it is not the catalog's own."
+- name: catalog.scope
+  kind: string
+  description: "The OAuth2 scope."
+- name: catalog.signing_name
+  kind: string
+  description: "Signs REST requests with SigV4 for this service: glue or s3tables."
+- name: catalog.region
+  kind: string
+  description: "The region of Glue or of SigV4, if not the AWS SDK's."
+- name: catalog.glue_id
+  kind: string
+  description: "The id of a Glue catalog in another account."
+- name: catalog.properties
+  kind: object
+  description: "Further Iceberg catalog properties, such as s3.access-key-id or header.X-Name."
+  sensitive: true
+- name: s3.endpoint
+  kind: string
+  description: "The address of an S3-compatible store."
+- name: s3.region
+  kind: string
+  description: "The bucket's region, if not the AWS SDK's."
+- name: retry_timeout
+  kind: string
+  description: "How long one call outlasts throttling and server faults. Default: 90s."
+- name: memory_limit_mb
+  kind: integer
+  description: "One memory budget over all streams and partitions. Default: 512."
+- name: load_method
+  kind: options
+  description: "What new rows do to stored ones. Under upsert, a stream without keys is appended. Default: upsert."
+  options:
+  - {label: upsert, value: upsert}
+  - {label: append-only, value: append-only}
+  - {label: overwrite, value: overwrite}
+- name: upsert_mode
+  kind: options
+  description: "Whether replaced rows get position deletes, or their files are rewritten for engines that read no delete files. Default: merge-on-read."
+  options:
+  - {label: merge-on-read, value: merge-on-read}
+  - {label: copy-on-write, value: copy-on-write}
+- name: hard_delete
+  kind: boolean
+  description: "Removes deleted rows in place of marking them with _sdc_deleted_at. Default: false."
+- name: add_record_metadata
+  kind: boolean
+  description: "Adds _sdc_received_at, _sdc_batched_at, _sdc_sync_started_at and _sdc_deleted_at. Default: false."
+- name: on_invalid_value
+  kind: options
+  description: "Whether a value that its column cannot hold goes to _sdc_rescued, or ends the run. Default: rescue."
+  options:
+  - {label: rescue, value: rescue}
+  - {label: fail, value: fail}
+- name: partition_granularity
+  kind: options
+  description: "Partitions by _sdc_extracted_at. If unset, an existing table keeps its partitioning. Default: month."
+  options:
+  - {label: none, value: none}
+  - {label: year, value: year}
+  - {label: month, value: month}
+  - {label: day, value: day}
+  - {label: hour, value: hour}
+- name: checkpoint_interval
+  kind: string
+  description: "How often tables are committed and STATE is printed. Default: 5m."
+- name: target_file_size_mb
+  kind: integer
+  description: "The size that data files aim for. Default: 128."
+- name: tap_name
+  kind: string
+  description: "Who feeds these tables. If unset, $MELTANO_EXTRACTOR_NAME comes before the default. Default: default."
+- name: adopt
+  kind: boolean
+  description: "Takes over tables that Singerlake did not create, or that another tap feeds. Default: false."
+- name: lock
+  kind: boolean
+  description: "Makes a second run of the same tap and namespace wait. Default: true."
+- name: lock_timeout
+  kind: string
+  description: "How long that run waits before it gives up. Default: 1m."
+- name: require_final_state
+  kind: boolean
+  description: "Lets an overwrite or an early ACTIVATE_VERSION take effect only if a STATE follows the stream's last record. Default: true."
+- name: auto_compact
+  kind: boolean
+  description: "Compacts small files and deletes after a load. Default: true."
+- name: auto_expire
+  kind: boolean
+  description: "Drops old snapshots and their files after a load. Default: true."
+- name: snapshot_retention
+  kind: string
+  description: "How long snapshots are kept. Default: 7d."
+- name: pii_hash_key
+  kind: string
+  description: "The key of the HMAC-SHA-256 that pii: hash stores."
+  sensitive: true
+- name: streams
+  kind: array
+  description: "Settings for single streams: name (a glob), table, load_method, key_properties, partition_by, columns and adopt. The first match counts."
