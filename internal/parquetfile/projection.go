@@ -101,6 +101,17 @@ func (p *Projection) match(f *File, fallbacks Fallbacks, n *column.Node, found *
 	return nil
 }
 
+// sameLevels reports whether the file counts definition levels as the shape does. Equal highest
+// levels do not tell: each may require a field that the other does not.
+func (s *source) sameLevels() bool {
+	for level, def := range s.levels[:s.column.MaxDefinitionLevel()+1] {
+		if int(def) != level {
+			return false
+		}
+	}
+	return true
+}
+
 // reach records that wherever the file defines a column, the shape's level is at least def.
 func (s *source) reach(c *parquet.Column, def byte) {
 	for level := c.MaxDefinitionLevel(); level < len(s.levels); level++ {

@@ -189,7 +189,7 @@ func (r *leafReader) readPage() (err error) {
 		r.defs = append(r.defs, make([]byte, r.page.NumValues())...)
 	}
 	r.def, r.rep = r.defs, r.page.RepetitionLevels()
-	if highest := r.column.MaxDefinitionLevel(); r.convert == nil || highest != int(r.leaf.Def) {
+	if !r.sameLevels() {
 		for i, level := range r.def {
 			r.def[i] = r.levels[level]
 		}
