@@ -42,6 +42,10 @@ type position struct {
 	Files  int   `json:"files,omitempty"`
 }
 
+func (p position) isSound() bool {
+	return p.Files >= 0 && (p.Mode != "" || p.Files == 0) && slices.Contains([]mode{"", modeInitial, modeChanges, modeCatchUp, modeResend, modeFull}, p.Mode)
+}
+
 // bookmarks is the tap's state: the JSON of each stream's position, by stream id.
 type bookmarks map[string]json.RawMessage
 
@@ -68,7 +72,7 @@ func parseBookmarks(state []byte) (bookmarks, error) {
 }
 
 func (b bookmarks) get(id string) (p position, err error) {
-	if b[id] != nil && json.Unmarshal(b[id], &p) != nil {
+	if b[id] != nil && (json.Unmarshal(b[id], &p) != nil || !p.isSound()) {
 		return p, fmt.Errorf("its bookmark is not one that this tap wrote; remove %q from the state to send the stream again", id)
 	}
 	return p, nil

@@ -218,10 +218,12 @@ func (s *source) newLeg(p position, how mode, target *iceberg.Snapshot, tasks []
 		p.Target = target.SnapshotID
 	}
 	if s.config.Shards > 1 && s.own(schema.Sequence) == nil { // with no sequence to share rows out by, files are
-		turn := 0
+		// Each commit's files are dealt in turn, so later commits move no file to another shard.
+		dealt := map[int64]uint64{}
 		tasks = slices.DeleteFunc(tasks, func(t *task) bool {
-			turn++
-			return (t.file.Sequence+int64(turn))%int64(s.config.Shards) != int64(s.config.Shard-1)
+			dealt[t.file.Snapshot]++
+			turn := uint64(cmp.Or(t.file.Sequence, t.file.Snapshot)) + dealt[t.file.Snapshot] // format 1 has no sequences
+			return turn%uint64(s.config.Shards) != uint64(s.config.Shard-1)
 		})
 	}
 	return &leg{p, target, tasks}

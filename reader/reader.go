@@ -122,25 +122,29 @@ func (r *Reader) Streams(ctx context.Context) ([]Stream, error) {
 		s.Unreadable = err
 		return ctx.Err()
 	})
-	// Table names are unique, so they settle a clash.
-	uses := map[string]int{}
 	for i, s := range streams {
 		streams[i].ID = strings.ReplaceAll(s.Name, ".", "_")
-		uses[streams[i].ID]++
 	}
-	named := map[string]int{}
-	for _, s := range streams {
-		named[s.Name]++
-	}
-	for i, s := range streams {
-		if uses[s.ID] > 1 {
-			streams[i].ID = s.Table
-		}
-		if named[s.Name] > 1 {
-			streams[i].Name = s.Table
-		}
-	}
+	settleClashes(streams, func(s *Stream) *string { return &s.ID })
+	settleClashes(streams, func(s *Stream) *string { return &s.Name })
 	return streams, err
+}
+
+// settleClashes gives the streams that share a name their tables' names, which are unique. One of
+// those may clash with a third stream's name in turn.
+func settleClashes(streams []Stream, name func(*Stream) *string) {
+	for changed := true; changed; {
+		uses := map[string]int{}
+		for i := range streams {
+			uses[*name(&streams[i])]++
+		}
+		changed = false
+		for i, s := range streams {
+			if own := name(&streams[i]); uses[*own] > 1 && *own != s.Table {
+				*own, changed = s.Table, true
+			}
+		}
+	}
 }
 
 // selected is a stream with what was asked of it.
