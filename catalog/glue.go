@@ -97,7 +97,7 @@ func (g *glueStore) get(ctx context.Context, id iceberg.Ident) (*types.Table, er
 	case err != nil:
 		return nil, err
 	case !isIceberg(out.Table):
-		return nil, errors.New("Glue has a table or view of that name that is not an Iceberg table; give the stream another table under streams")
+		return nil, errors.New("the table or view of that name in Glue is not an Iceberg table; give the stream another table under streams")
 	}
 	return out.Table, nil
 }

@@ -51,7 +51,7 @@ func (c *Catalog) Revoke(ctx context.Context, a Access) (AccessResult, error) {
 func (c *Catalog) setAccess(ctx context.Context, a Access, grant bool) (AccessResult, error) {
 	result := AccessResult{Granted: []string{}, Revoked: []string{}, Withheld: []string{}}
 	if c.glue() == nil {
-		return result, errors.New("Lake Formation governs Glue tables only; use the settings of a Glue catalog")
+		return result, errors.New("only Glue tables are governed by Lake Formation; use the settings of a Glue catalog")
 	}
 	t, err := c.Table(ctx, iceberg.Ident{Namespace: a.Namespace, Name: a.Table})
 	if err != nil {

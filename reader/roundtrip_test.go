@@ -93,9 +93,10 @@ func (s *source) run(config writer.Config) (writer.Config, []string) {
 		clear(s.rows)
 	}
 	activate := fmt.Sprintf(`{"type":"ACTIVATE_VERSION","stream":"s","version":%d}`, s.version)
-	if kind == 0 {
+	switch kind {
+	case 0:
 		config.LoadMethod = writer.Overwrite
-	} else if kind == 1 {
+	case 1:
 		lines = append(lines, activate)
 	}
 	for range 1 + s.IntN(10) {
