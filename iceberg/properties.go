@@ -66,7 +66,7 @@ func number(text string) int64 {
 }
 
 // ErrForeign says that a table is not Singerlake's to write.
-var ErrForeign = errors.New("Singerlake did not create it")
+var ErrForeign = errors.New("it was not created by Singerlake")
 
 // CheckWritable reports why this program must not commit to the table. Whether it is Singerlake's
 // is for the caller to check.

@@ -101,7 +101,7 @@ func (l *load) checkOwner(t *iceberg.Table, name string, rule *streamRule) error
 	case err != nil || rule.Adopt:
 		return err
 	case !t.IsSinger():
-		return fmt.Errorf("Singerlake did not create the table %s; %s", t.Ident, wayOut)
+		return fmt.Errorf("the table %s was not created by Singerlake; %s", t.Ident, wayOut)
 	case t.Property(iceberg.PropTap) != l.config.TapName:
 		return fmt.Errorf("the tap %q feeds the table %s, and this run's tap_name is %q; %s", t.Property(iceberg.PropTap), t.Ident, l.config.TapName, wayOut)
 	case t.Property(iceberg.PropStream) != name:

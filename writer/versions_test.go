@@ -67,7 +67,7 @@ func TestOwnership(t *testing.T) {
 		adoptable        bool
 	}{
 		"another tap's":    {iceberg.PropTap, "other", `"other"`, true},
-		"another writer's": {iceberg.PropFormat, "", "did not create", true},
+		"another writer's": {iceberg.PropFormat, "", "not created by", true},
 		"a newer format":   {iceberg.PropFormat, "2", "upgrade", false},
 	} {
 		t.Run(name, func(t *testing.T) {
