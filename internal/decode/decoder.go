@@ -189,7 +189,7 @@ func (d *Decoder) noteTime(value []byte) {
 // level appends one entry's levels to a leaf.
 func (d *Decoder) level(f *field, rep byte) *column.Vector {
 	v := &d.vectors[f.leaf]
-	if v.Def = append(v.Def, f.def); f.node.Rep > 0 {
+	if v.Def = append(v.Def, f.def); f.repeated {
 		v.Rep = append(v.Rep, rep)
 	}
 	return v
@@ -197,6 +197,13 @@ func (d *Decoder) level(f *field, rep byte) *column.Vector {
 
 // absent appends an entry without a value to each leaf of a field, defined up to def.
 func (d *Decoder) absent(f *field, def, rep byte) {
+	if f.kind < column.Struct {
+		v := &d.vectors[f.leaf]
+		if v.Def = append(v.Def, def); f.repeated {
+			v.Rep = append(v.Rep, rep)
+		}
+		return
+	}
 	for i := f.leaf; i < f.node.End; i++ {
 		v := &d.vectors[i]
 		if v.Def = append(v.Def, def); d.Plan.Shape.Leaves[i].Rep > 0 {

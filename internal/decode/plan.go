@@ -42,6 +42,7 @@ type field struct {
 	kind     column.Kind
 	def      byte
 	json     bool
+	repeated bool
 	special  bool // its value is also a key or a time of extraction
 	isKey    bool
 	leaf     int
@@ -85,7 +86,7 @@ func Compile(binding schema.Binding, o Options) (*Plan, error) {
 }
 
 func (p *Plan) compile(n *column.Node, names schema.Names) *field {
-	f := &field{kind: n.Kind, def: n.Def, json: names[n.ID].Form == schema.JSON, leaf: n.First, number: p.count, node: n, source: names.Source(n.NestedField)}
+	f := &field{kind: n.Kind, def: n.Def, json: names[n.ID].Form == schema.JSON, repeated: n.Rep > 0, leaf: n.First, number: p.count, node: n, source: names.Source(n.NestedField)}
 	p.count++
 	f.label = string(append(jsonscan.AppendQuoted(nil, []byte(f.source)), ':'))
 	var padded [24]byte

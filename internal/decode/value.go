@@ -99,18 +99,39 @@ func (d *Decoder) word(f *field, rep byte, word uint64) {
 
 // text reads a string. i is the offset after its opening quote.
 func (d *Decoder) text(f *field, b []byte, i int, rep byte) int {
-	v, end := d.level(f, rep), jsonscan.Plain(b, i)
-	if jsonscan.At(b, end) == '"' {
-		v.Data = column.AppendBytes(v.Data, b[i:end])
-		return end + 1
-	}
+	v := d.level(f, rep)
 	start := len(v.Data)
-	data, end, lossy := jsonscan.AppendString(column.AppendBytes(v.Data, b[i:end]), b, end)
-	binary.LittleEndian.PutUint32(data[start:], uint32(len(data)-start-4))
-	if v.Data = data; lossy {
-		d.fit = max(d.fit, scalar.Rounded)
+	data, end := jsonscan.AppendPlain(append(v.Data, 0, 0, 0, 0), b, i)
+	if jsonscan.At(b, end) == '"' {
+		end++
+	} else {
+		var lossy bool
+		if data, end, lossy = jsonscan.AppendString(data, b, end); lossy {
+			d.fit = max(d.fit, scalar.Rounded)
+		}
 	}
+	binary.LittleEndian.PutUint32(data[start:], uint32(len(data)-start-4))
+	v.Data = data
 	return end
+}
+
+// moreDigits reads a run of digits onto the end of a number. Up to 7 take no branch that depends
+// on how many there are.
+func moreDigits(number uint64, b []byte, i int) (_ uint64, end int) {
+	if i+8 <= len(b) {
+		word := binary.LittleEndian.Uint64(b[i:]) ^ 0x3030303030303030
+		if others := (word + 0x7676767676767676 | word) & 0x8080808080808080; others != 0 {
+			count := bits.TrailingZeros64(others) >> 3
+			word = word << 8 << (uint(56-8*count) & 63)
+			word = (word*10 + word>>8) & 0x00FF00FF00FF00FF
+			word = (word*100 + word>>16) & 0x0000FFFF0000FFFF
+			return number*powersOfTen[count] + (word*10_000+word>>32)&0xFFFFFFFF, i + count
+		}
+	}
+	for ; uint(i) < uint(len(b)) && b[i]-'0' <= 9; i++ {
+		number = number*10 + uint64(b[i]-'0')
+	}
+	return number, i
 }
 
 // shortNumber reads a JSON number of at most 18 digits and no exponent. For any other text end is 0.
@@ -118,26 +139,21 @@ func shortNumber(b []byte, i int) (digits uint64, decimals int, negative bool, e
 	if negative = jsonscan.At(b, i) == '-'; negative {
 		i++
 	}
-	start := i
-	for ; uint(i) < uint(len(b)) && b[i]-'0' <= 9; i++ {
-		digits = digits*10 + uint64(b[i]-'0')
-	}
-	count := i - start
-	if count == 0 || count > 1 && b[start] == '0' {
+	digits, end = moreDigits(0, b, i)
+	count := end - i
+	if count == 0 || b[i] == '0' && count > 1 {
 		return 0, 0, false, 0
 	}
-	if jsonscan.At(b, i) == '.' {
-		for i++; uint(i) < uint(len(b)) && b[i]-'0' <= 9; i++ {
-			digits = digits*10 + uint64(b[i]-'0')
-		}
-		if decimals = i - start - count - 1; decimals == 0 {
+	if jsonscan.At(b, end) == '.' {
+		digits, end = moreDigits(digits, b, end+1)
+		if decimals = end - i - count - 1; decimals == 0 {
 			return 0, 0, false, 0
 		}
 	}
-	if count+decimals > 18 || jsonscan.At(b, i)|0x20 == 'e' {
+	if count+decimals > 18 || jsonscan.At(b, end)|0x20 == 'e' {
 		return 0, 0, false, 0
 	}
-	return digits, decimals, negative, i
+	return digits, decimals, negative, end
 }
 
 // decimal reads a short number, quoted or not, that needs no rounding. Otherwise it returns 0.

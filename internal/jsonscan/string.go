@@ -13,12 +13,16 @@ const (
 	highs = 0x8080808080808080
 )
 
+// special flags the bytes of a word that end a plain run. A borrow can only flag bytes after the
+// first true one, so the lowest flag is right.
+func special(w uint64) uint64 {
+	return (w | (w - ones*0x20) | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & highs
+}
+
 // Plain returns the offset of the first quote, backslash, control or non-ASCII byte from i on.
 func Plain(b []byte, i int) int {
 	for ; i+8 <= len(b); i += 8 {
-		w := binary.LittleEndian.Uint64(b[i:])
-		// A borrow can only flag bytes after the first true hit, so the lowest flag is right.
-		if hits := (w | (w - ones*0x20) | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & highs; hits != 0 {
+		if hits := special(binary.LittleEndian.Uint64(b[i : i+8])); hits != 0 {
 			return i + bits.TrailingZeros64(hits)>>3
 		}
 	}
@@ -28,6 +32,22 @@ func Plain(b []byte, i int) int {
 		}
 	}
 	return i
+}
+
+// AppendPlain appends the bytes that Plain passes over. It copies whole words as it checks them,
+// so it may write to any of dst's spare capacity.
+func AppendPlain(dst, b []byte, i int) (out []byte, end int) {
+	n := len(dst)
+	for ; i+8 <= len(b) && n+8 <= cap(dst); i, n = i+8, n+8 {
+		w := binary.LittleEndian.Uint64(b[i : i+8])
+		binary.LittleEndian.PutUint64(dst[n:n+8], w)
+		if hits := special(w); hits != 0 {
+			plain := bits.TrailingZeros64(hits) >> 3
+			return dst[:n+plain], i + plain
+		}
+	}
+	end = Plain(b, i)
+	return append(dst[:n], b[i:end]...), end
 }
 
 // multibyte passes over a run of valid non-ASCII characters.
@@ -100,25 +120,21 @@ func StringEnd(b []byte, i int) int {
 // AppendString appends the text of a string. i is the offset after its opening quote.
 // Half a surrogate pair has no UTF-8 form: it becomes U+FFFD, and lossy is set.
 func AppendString(dst, b []byte, i int) (out []byte, end int, lossy bool) {
-	start := i
-	for {
-		i = Plain(b, i)
-		c := At(b, i)
-		if c >= 0x80 {
+	for ; ; dst, i = AppendPlain(dst, b, i) {
+		switch c := At(b, i); {
+		case c == '"':
+			return dst, i + 1, lossy
+		case c >= 0x80:
+			start := i
 			if i = multibyte(b, i); i < 0 {
 				return dst, i, lossy
 			}
-			continue
-		}
-		dst = append(dst, b[start:i]...)
-		if c == '"' {
-			return dst, i + 1, lossy
-		}
-		if c != '\\' {
+			dst = append(dst, b[start:i]...)
+		case c < 0x20:
 			return dst, ^i, lossy
 		}
-		for ; At(b, i) == '\\'; start = i {
-			if c = unescaped[At(b, i+1)]; c != 0 {
+		for At(b, i) == '\\' {
+			if c := unescaped[At(b, i+1)]; c != 0 {
 				dst, i = append(dst, c), i+2
 				continue
 			}

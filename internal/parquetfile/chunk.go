@@ -55,7 +55,7 @@ func (e *chunkEncoder) encode(leaf *column.Node, v *column.Vector) (chunk, error
 			c.stats.setBounds(leaf, v.Data)
 		}
 		header := format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(len(d.entries))})}
-		if err := e.addPage(&header, appendPlain(e.page[:0], leaf, d.values)); err != nil {
+		if err := e.addPage(&header, appendPlain(e.page[:0], leaf, d.values), 0, 0); err != nil {
 			return c, err
 		}
 		c.meta.Encoding = append(c.meta.Encoding, encoding)
@@ -92,11 +92,14 @@ func (e *chunkEncoder) addDataPages(leaf *column.Node, v *column.Vector, encodin
 		if leaf.Def > 0 && err == nil {
 			err = e.addLevels(v.Def[entry:end], leaf.Def)
 		}
-		count := leaf.Count(v.Def[entry:end])
+		count, start, stride := leaf.Count(v.Def[entry:end]), len(e.page), 0
 		if encoding == format.Plain {
 			next := len(v.Data)
 			if end < len(v.Def) {
 				next = leaf.Advance(v.Data, at, count)
+			}
+			if width := storedWidth(leaf); leaf.IsInteger() && width == 8 || leaf.Kind == column.Decimal && width == 16 {
+				stride = width
 			}
 			e.page, at = appendPlain(e.page, leaf, v.Data[at:next]), next
 		} else if err == nil {
@@ -110,7 +113,7 @@ func (e *chunkEncoder) addDataPages(leaf *column.Node, v *column.Vector, encodin
 			NumValues: int32(end - entry), Encoding: encoding, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
 			Statistics: format.Statistics{NullCount: int64(end - entry - count)},
 		})}
-		if err = e.addPage(&header, e.page); err != nil {
+		if err = e.addPage(&header, e.page, start, stride); err != nil {
 			return pages, err
 		}
 		entry = end
@@ -124,12 +127,17 @@ func (e *chunkEncoder) addLevels(levels []byte, highest byte) (err error) {
 	return err
 }
 
-func (e *chunkEncoder) addPage(header *format.PageHeader, page []byte) error {
+// addPage compresses a page. Unless stride is 0, numbers of that width fill it from start on.
+func (e *chunkEncoder) addPage(header *format.PageHeader, page []byte, start, stride int) error {
 	codec, err := compressor()
 	if err != nil {
 		return err
 	}
-	e.packed = codec.EncodeAll(page, e.packed[:0])
+	if k := literalBytes(page[start:], stride); k > 0 {
+		e.packed = appendStrided(e.packed[:0], page, start, stride, k)
+	} else {
+		e.packed = codec.EncodeAll(page, e.packed[:0])
+	}
 	header.UncompressedPageSize, header.CompressedPageSize, header.CRC = int32(len(page)), int32(len(e.packed)), int32(crc32.ChecksumIEEE(e.packed))
 	encoded, err := thrift.Marshal(&thrift.CompactProtocol{}, header)
 	e.out, e.uncompressed = append(append(e.out, encoded...), e.packed...), e.uncompressed+int64(len(encoded)+len(page))

@@ -194,7 +194,14 @@ func AppendFloat(dst []byte, v float64, bitSize int) []byte {
 		return append(dst, "-Infinity"...)
 	case v == 0 && math.Signbit(v):
 		return append(dst, "-0.0"...)
-	case abs != 0 && (abs < 1e-6 || abs >= 1e21):
+	case abs < 1e9 && bitSize == 64:
+		// Most doubles began as short decimals. One of at most 15 digits that reads back the same is the shortest.
+		if scaled := uint64(abs*1e6 + 0.5); float64(scaled)/1e6 == abs {
+			var scratch [20]byte
+			return appendPointed(dst, v < 0, strconv.AppendUint(scratch[:0], scaled, 10), 6, 0)
+		}
+	}
+	if abs != 0 && (abs < 1e-6 || abs >= 1e21) {
 		return strconv.AppendFloat(dst, v, 'e', -1, bitSize)
 	}
 	return strconv.AppendFloat(dst, v, 'f', -1, bitSize)

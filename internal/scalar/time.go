@@ -1,7 +1,6 @@
 package scalar
 
 import (
-	"bytes"
 	"encoding/binary"
 	"time"
 )
@@ -32,7 +31,11 @@ func day(b []byte) (int64, bool) {
 	if len(b) < 10 || b[4] != '-' || b[7] != '-' {
 		return 0, false
 	}
-	y, m, d := two(b, 0)*100+two(b, 2), two(b, 5), two(b, 8)
+	return civilDay(two(b, 0)*100+two(b, 2), two(b, 5), two(b, 8))
+}
+
+// civilDay returns the days since 1970 of a date, if there is such a date.
+func civilDay(y, m, d uint) (int64, bool) {
 	if y-1 > 9998 || m-1 > 11 || d-1 >= monthDays[m] || m == 2 && d == 29 && (y%4 != 0 || y%100 == 0 && y%400 != 0) {
 		return 0, false
 	}
@@ -194,23 +197,4 @@ func AppendClock(dst []byte, micros int64) []byte {
 func AppendTimestamp(dst []byte, micros int64) []byte {
 	days := FloorDiv(micros, MicrosPerDay)
 	return AppendClock(append(AppendDate(dst, days), 'T'), micros-days*MicrosPerDay)
-}
-
-// QuotedTimestamp reads a JSON string that holds an exact timestamp, from the offset after its
-// opening quote, and returns the offset after the string. For any other text that is 0.
-func QuotedTimestamp(b []byte, i int) (micros int64, end int) {
-	const longest = len("2006-01-02T15:04:05.999999999+07:00") + 1
-	b = b[i:]
-	size := len("2006-01-02T15:04:05.999999+07:00") // as Python writes it
-	if len(b) <= size || b[size] != '"' || b[size-3] != ':' {
-		if size = bytes.IndexByte(b[:min(len(b), longest)], '"'); size < 0 {
-			return 0, 0
-		}
-	}
-	// An exact timestamp has no quote, escape or control character, so it is the whole string.
-	micros, fit := Timestamp(b[:size])
-	if fit != Exact {
-		return 0, 0
-	}
-	return micros, i + size + 1
 }

@@ -43,7 +43,7 @@ func settingsPage(t *testing.T) string {
 
 func TestGeneratedFiles_AreCurrent(t *testing.T) {
 	for path, want := range map[string]string{
-		"docs/settings.md":                            settingsPage(t),
+		"docs/settings.md": settingsPage(t),
 		"examples/meltano/plugins/target-iceberg.yml": settings.Loader.About("meltano"),
 		"examples/meltano/plugins/tap-iceberg.yml":    settings.Extractor.About("meltano"),
 	} {

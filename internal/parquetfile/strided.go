@@ -1,0 +1,107 @@
+package parquetfile
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+)
+
+// Most integers, times and decimals differ from the value before only in their low bytes. In zstd
+// (RFC 8878) each is then the same sequence: k literal bytes, and a match of the rest one value back.
+// A block whose sequences are all alike needs no bits for them, so it can be written without a
+// search. BenchmarkCompress shows the gain.
+const (
+	maxBlock = 128 << 10
+	// breakCost is about what a new block takes, in bytes, where the high bytes change.
+	breakCost = 20
+	minMatch  = 3
+	// minStrided is the fewest values that are worth it.
+	minStrided = 64
+
+	blockRaw        = 0
+	blockCompressed = 2
+)
+
+// literalBytes returns the best k for values of 8 bytes, little-endian, or of 16, big-endian. It
+// returns 0 if a search would do better: where values differ widely, or often repeat.
+func literalBytes(values []byte, width int) (k int) {
+	if width == 0 {
+		return 0
+	}
+	var differing [9]int // how many values differ from the one before in that many low bytes
+	count := len(values) / width
+	for ; len(values) >= 2*width; values = values[width:] {
+		change := binary.LittleEndian.Uint64(values) ^ binary.LittleEndian.Uint64(values[width:])
+		if width == 16 {
+			change = -min(change, 1) | binary.BigEndian.Uint64(values[8:]) ^ binary.BigEndian.Uint64(values[24:])
+		}
+		differing[(bits.Len64(change)+7)>>3]++
+	}
+	if count < minStrided || differing[0] > count/4 {
+		return 0
+	}
+	breaks, least := count-differing[0], count*(8-minMatch)+count/2
+	for candidate := 1; candidate <= 8-minMatch; candidate++ {
+		breaks -= differing[candidate]
+		if cost := count*candidate + breaks*breakCost; cost < least {
+			k, least = candidate, cost
+		}
+	}
+	return k
+}
+
+// appendStrided appends a zstd frame of a page whose values begin at start.
+func appendStrided(dst, page []byte, start, width, k int) []byte {
+	dst = binary.LittleEndian.AppendUint32(append(dst, 0x28, 0xB5, 0x2F, 0xFD, 0xA0), uint32(len(page)))
+	at := start + width
+	if width == 16 { // the low bytes come last, so a sequence spans two values
+		at += width - k
+	}
+	dst = appendRaw(dst, page[:at], false)
+	// The first sequence states its offset, plus 3. Later ones say 1: the same again.
+	for offset := width + 3; at+width <= len(page); {
+		header, begin, limit := len(dst), at, min(len(page), at+min(maxBlock, len(page))-2*width)
+		if offset > 1 {
+			limit = at + width
+		}
+		dst = slices.Grow(dst, limit-at+32)[:header+6]
+		out, n := dst[len(dst):cap(dst)], 0
+		for ; at+width <= limit; at, n = at+width, n+k {
+			word := binary.LittleEndian.Uint64(page[at:])
+			if (word^binary.LittleEndian.Uint64(page[at-width:]))>>(8*k&63) != 0 || width == 16 && binary.LittleEndian.Uint64(page[at+8:]) != binary.LittleEndian.Uint64(page[at-8:]) {
+				break
+			}
+			binary.LittleEndian.PutUint64(out[n:], word)
+		}
+		sequences, end := (at-begin)/width, min(at+width, len(page))
+		if sequences == 0 {
+			dst, at = appendRaw(dst[:header], page[at:end], false), end
+			continue
+		}
+		// The value that ended the run follows whole, as the block's last literals.
+		dst, at = append(dst[:len(dst)+n], page[at:end]...), end
+		put24(dst[header+3:], (len(dst)-header-6)<<4|0b1100) // raw literals, with a size of 20 bits
+		if sequences >= 128 {
+			dst = append(dst, byte(sequences>>8+128))
+		}
+		const allRLE = 0b01010100
+		dst = append(dst, byte(sequences), allRLE, byte(k), byte(bits.Len(uint(offset))-1), byte(width-k-minMatch), byte(offset))
+		put24(dst[header:], (len(dst)-header-3)<<3|blockCompressed<<1)
+		offset = 1
+	}
+	return appendRaw(dst, page[at:], true)
+}
+
+func appendRaw(dst, data []byte, last bool) []byte {
+	for more := true; more; more = len(data) > 0 {
+		size := min(len(data), maxBlock)
+		header := size<<3 | blockRaw<<1
+		if last && size == len(data) {
+			header |= 1
+		}
+		dst, data = append(append(dst, byte(header), byte(header>>8), byte(header>>16)), data[:size]...), data[size:]
+	}
+	return dst
+}
+
+func put24(dst []byte, n int) { dst[0], dst[1], dst[2] = byte(n), byte(n>>8), byte(n>>16) }
