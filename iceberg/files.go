@@ -189,7 +189,7 @@ func (t *Table) readManifests(ctx context.Context, manifests []ice.ManifestFile)
 			continue
 		}
 		group.Go(func() (err error) {
-			if entries[i], err = t.readManifest(ctx, m); err == nil {
+			if entries[i], err = t.readManifest(ctx, m, false); err == nil {
 				t.cache.put(m.FilePath(), entries[i])
 			}
 			return err
@@ -200,12 +200,13 @@ func (t *Table) readManifests(ctx context.Context, manifests []ice.ManifestFile)
 
 func hasLiveFiles(m ice.ManifestFile) bool { return m.HasAddedFiles() || m.HasExistingFiles() }
 
-func (t *Table) readManifest(ctx context.Context, m ice.ManifestFile) ([]*File, error) {
+// readManifest returns a manifest's live entries, or else those of the files that it removed.
+func (t *Table) readManifest(ctx context.Context, m ice.ManifestFile, removed bool) ([]*File, error) {
 	data, err := t.Storage.Read(ctx, m.FilePath())
 	if err != nil {
 		return nil, err
 	}
-	entries, err := ice.ReadManifest(m, bytes.NewReader(data), true)
+	entries, err := ice.ReadManifest(m, bytes.NewReader(data), false)
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", m.FilePath(), err)
 	}
@@ -213,6 +214,7 @@ func (t *Table) readManifest(ctx context.Context, m ice.ManifestFile) ([]*File, 
 	if spec == nil {
 		return nil, fmt.Errorf("%s uses partition spec %d, which the table lacks", m.FilePath(), m.PartitionSpecID())
 	}
+	entries = slices.DeleteFunc(entries, func(e ice.ManifestEntry) bool { return removed != (e.Status() == ice.EntryStatusDELETED) })
 	files := make([]*File, len(entries))
 	for i, entry := range entries {
 		d := entry.DataFile()
@@ -253,7 +255,7 @@ func (t *Table) Reach(ctx context.Context, snapshots []*Snapshot, visit func(loc
 				if !first(m.FilePath()) || !hasLiveFiles(m) {
 					continue
 				}
-				files, err := t.readManifest(ctx, m)
+				files, err := t.readManifest(ctx, m, false)
 				if err != nil {
 					return err
 				}
@@ -267,6 +269,28 @@ func (t *Table) Reach(ctx context.Context, snapshots []*Snapshot, visit func(loc
 		})
 	}
 	return group.Wait()
+}
+
+// Removed returns the entries that some snapshots' manifests keep of removed files.
+func (t *Table) Removed(ctx context.Context, snapshots []*Snapshot) (removed []*File, err error) {
+	seen := map[string]bool{}
+	for _, s := range snapshots {
+		manifests, err := t.manifestsOf(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		for _, m := range manifests {
+			if m.DeletedDataFiles() == 0 || seen[m.FilePath()] {
+				continue
+			}
+			files, err := t.readManifest(ctx, m, true)
+			if err != nil {
+				return nil, err
+			}
+			removed, seen[m.FilePath()] = append(removed, files...), true
+		}
+	}
+	return removed, nil
 }
 
 // Paths returns the locations of files.

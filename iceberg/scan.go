@@ -123,17 +123,24 @@ func (s *Scanner) fallbacks(shape *column.Shape) (out parquetfile.Fallbacks) {
 			out.Names[queue[0].ID()] = queue[0].Names
 		}
 	}
-	spec := metadata.PartitionSpecByID(s.file.Partition.Spec)
+	out.Constants = s.table.Constants(s.file, shape)
+	return out
+}
+
+// Constants returns a file's identity partition values for the columns of a shape, by field id and
+// in a vector's form.
+func (t *Table) Constants(f *File, shape *column.Shape) map[int][]byte {
+	spec := t.head.Metadata.PartitionSpecByID(f.Partition.Spec)
 	if spec == nil {
-		return out
+		return nil
 	}
-	out.Constants = map[int][]byte{}
+	constants := map[int][]byte{}
 	for i, field := range spec.Fields() {
 		if _, identity := field.Transform.(ice.IdentityTransform); identity && shape.ByID(field.SourceID()) != nil {
-			out.Constants[field.SourceID()] = fromBound(shape.ByID(field.SourceID()), binaryOf(s.file.Partition.Values[i]))
+			constants[field.SourceID()] = fromBound(shape.ByID(field.SourceID()), binaryOf(f.Partition.Values[i]))
 		}
 	}
-	return out
+	return constants
 }
 
 // binaryOf returns a partition value in Iceberg's binary form, or nil for null.

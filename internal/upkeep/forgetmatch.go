@@ -168,6 +168,15 @@ func (m *matcher) mayMatch(f *iceberg.File) bool {
 	})
 }
 
+// shownBy reports whether a manifest's entry spells out a value, as a bound or as its partition.
+func (m *matcher) shownBy(t *iceberg.Table, f *iceberg.File) bool {
+	constants := t.Constants(f, m.shape)
+	return slices.ContainsFunc(m.places, func(p place) bool {
+		lower, upper := f.Bounds(p.leaf)
+		return p.values[string(lower)] || p.values[string(upper)] || p.values[string(constants[p.leaf.ID])]
+	})
+}
+
 // search returns the rows of a file that have one of the values, or nil.
 func (m *matcher) search(s *iceberg.Scanner) (hits column.RowSet, err error) {
 	for block, err := range s.Blocks(m.shape, nil) {

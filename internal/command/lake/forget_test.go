@@ -72,6 +72,16 @@ func TestForget(t *testing.T) {
 	}
 }
 
+func TestForget_FindsThePartitionOfAnExpiredFile(t *testing.T) {
+	f := newFixture(t, "upsert_mode: copy-on-write", "streams: [{name: t, partition_by: [v]}]")
+	f.load(keyed, put(1, "zz-top"))
+	f.load(keyed, put(1, "b"))
+	f.cli("expire", "--older-than", "0s")
+	f.contains(f.stored(), "zz-top")
+	f.cli("forget", "--where", "v=zz-top", "--yes")
+	f.equal([]any{f.column("t", "v"), strings.Contains(f.stored(), "zz-top")}, []any{"b", false})
+}
+
 func TestForget_Asks(t *testing.T) {
 	f := newFixture(t)
 	f.load(keyed, put(1, "a"), put(2, "b"), put(3, "c"))
