@@ -75,9 +75,6 @@ func (fs *Files) Positions(ctx context.Context, f *File) (positions map[string]c
 // IsPositionDeletes reports whether the file has the columns of a position delete file.
 func (s *Scanner) IsPositionDeletes() bool { return s.parquet.Has(deletePath.ID) }
 
-// Has reports whether the file has a field.
-func (s *Scanner) Has(id int) bool { return s.parquet.Has(id) }
-
 // Positions reads a position delete file.
 func (s *Scanner) Positions() (map[string]column.RowSet, error) {
 	positions := map[string]column.RowSet{}

@@ -65,9 +65,6 @@ func number(text string) int64 {
 	return n
 }
 
-// ErrForeign says that a table is not Singerlake's to write.
-var ErrForeign = errors.New("it was not created by Singerlake")
-
 // CheckWritable reports why this program must not commit to the table. Whether it is Singerlake's
 // is for the caller to check.
 func (t *Table) CheckWritable() error {

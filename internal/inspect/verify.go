@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	ice "github.com/apache/iceberg-go"
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/singerlake/singerlake/catalog"
@@ -94,7 +95,7 @@ func (v *verifier) checkStored(ctx context.Context) error {
 	}
 	plan, err := upkeep.Compact(ctx, v.table, upkeep.CompactOptions{Sizes: v.options.Sizes, DryRun: true})
 	if spare := plan.DataFiles - plan.NewFiles; spare > 0 || plan.DeleteFiles > 0 {
-		v.note("singerlake compact would turn %d data files and %d delete files into %d", plan.DataFiles, plan.DeleteFiles, plan.NewFiles)
+		v.note("singerlake compact would turn %s and %s into %d", english.Plural(plan.DataFiles, "data file", ""), english.Plural(plan.DeleteFiles, "delete file", ""), plan.NewFiles)
 	}
 	return err
 }

@@ -52,6 +52,6 @@ func (v *verifier) checkAthena() {
 		}
 	}
 	if walk(v.table.Schema().Fields(), ""); len(odd) > 0 {
-		v.note("%d names have characters other than a-z, 0-9 and _, which Athena does not promise to support: %s", len(odd), strings.Join(odd[:min(len(odd), maxExamples)], ", "))
+		v.note("Athena promises names of a-z, 0-9 and _ only, unlike %s (%d in all)", strings.Join(odd[:min(len(odd), maxExamples)], ", "), len(odd))
 	}
 }

@@ -209,6 +209,7 @@ func (s *Settings) apply(d Definition, value any) error {
 // complete applies the defaults that come from the environment, and checks the whole.
 func (s *Settings) complete() error {
 	w := &s.Writer
+	s.NamespaceNamed = strings.TrimSpace(w.Namespace) != ""
 	w.Namespace = cmp.Or(strings.TrimSpace(w.Namespace), os.Getenv("MELTANO_EXTRACT__LOAD_SCHEMA"), "raw")
 	w.TapName = cmp.Or(w.TapName, os.Getenv("MELTANO_EXTRACTOR_NAME"))
 	s.TapNamed, w.TapName = w.TapName != "", cmp.Or(w.TapName, "default")

@@ -18,8 +18,9 @@ type Settings struct {
 
 	AutoCompact, AutoExpire bool
 	SnapshotRetention       time.Duration
-	// TapNamed is set if the settings or the environment gave a tap_name.
-	TapNamed bool
+	// TapNamed is set if the settings or the environment gave a tap_name, and NamespaceNamed if the
+	// settings gave a default_target_schema.
+	TapNamed, NamespaceNamed bool
 
 	TrinoURI, TrinoCatalog                string
 	AthenaWorkgroup, AthenaOutputLocation string

@@ -140,7 +140,7 @@ func (l *lake) names(ctx context.Context, args []string) (namespace string, name
 // checkOwn refuses to change a table that is not Singerlake's to change.
 func checkOwn(t *iceberg.Table) error {
 	if !t.IsSinger() {
-		return fmt.Errorf("Singerlake did not create %s, so it leaves it alone; use the engine that writes it", t.Ident)
+		return fmt.Errorf("the table %s is not Singerlake's, so it is left alone; use the engine that writes it", t.Ident)
 	}
 	return t.CheckWritable()
 }

@@ -25,16 +25,12 @@ The namespace keeps its name unless the destination's settings give a default_ta
 		if err != nil {
 			return err
 		}
-		defaults, err := l.SettingsFrom(nil)
-		if err != nil {
-			return err
-		}
 		options := catalog.SyncOptions{Namespace: l.settings.Namespace(), Prune: prune, DryRun: l.dryRun, Progress: l.progress("publishing")}
 		if len(args) > 0 {
 			id := l.ident(args[0])
 			options.Namespace, options.Tables = id.Namespace, []string{id.Name}
 		}
-		if destination.Namespace() != defaults.Namespace() {
+		if destination.NamespaceNamed {
 			options.ToNamespace = destination.Namespace()
 		}
 		mirror, err := catalog.Open(ctx, destination.Catalog)

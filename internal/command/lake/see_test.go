@@ -71,7 +71,7 @@ func TestVerify_NotesRepeatsFromBeforeTheKey(t *testing.T) {
 	f := newFixture(t)
 	f.load(schemaOf("t", "[]", ""), put(1, "a"), put(1, "b"))
 	f.load(keyed, put(2, "c"))
-	f.contains(f.cli("verify").out, "note: 1 rows repeat a key")
+	f.contains(f.cli("verify").out, "note: rows that repeat a key: 1")
 }
 
 func TestStateAndRollback(t *testing.T) {

@@ -120,7 +120,7 @@ func describeColumns(out *page, columns []inspect.Column) {
 			nulls = fmt.Sprintf("%.1f%%", 100**c.NullShare)
 		}
 		if c.Min != nil {
-			span = shorten(cell(c.Min), 22) + " to " + shorten(cell(c.Max), 22)
+			span = shorten(cell(c.Min), cellWidth) + " to " + shorten(cell(c.Max), cellWidth)
 		}
 		if c.JSON {
 			c.Type += " (JSON)"
