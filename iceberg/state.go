@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
-	"encoding/json"
 	"io"
 	"strings"
 )
@@ -12,8 +11,8 @@ import (
 // StoredState is a STATE value that every table of its checkpoint has committed. Only the table
 // that commits last records it.
 type StoredState struct {
-	// Value is null if a rollback went back to before any STATE.
-	Value json.RawMessage `json:"value"`
+	// Value is text, as a STATE may have a bare NaN. It is empty if a rollback went back to before any.
+	Value string `json:"value"`
 	// At is when it was recorded, in microseconds.
 	At int64 `json:"at"`
 	// RolledBackTo is set by a rollback: the time of the snapshot that it restored.

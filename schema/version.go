@@ -50,6 +50,8 @@ func Parse(message []byte, rules Rules, keys []string) (*Version, error) {
 		return nil, err
 	}
 	v := &Version{Stream: root.Get("stream").Text(), Fingerprint: fingerprint(root)}
+	// Python writes a bound of Infinity bare. It bounds nothing, and strict readers refuse it.
+	root = root.ReplaceNonFinite(func(string) *jsontree.Node { return nil })
 	if keys != nil {
 		root = root.With("key_properties", jsontree.Strings(keys))
 	}

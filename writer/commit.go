@@ -1,9 +1,7 @@
 package writer
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/singerlake/singerlake/iceberg"
 	"github.com/singerlake/singerlake/internal/decode"
+	"github.com/singerlake/singerlake/internal/jsontree"
 	"github.com/singerlake/singerlake/schema"
 )
 
@@ -195,12 +194,9 @@ func (st *staging) recordState() error {
 	if err := st.stream.table.Decode(iceberg.PropState, &stored); err != nil {
 		return err
 	}
-	var compact bytes.Buffer
-	if json.Compact(&compact, st.state) != nil { // it has a bare NaN, so only snapshots can keep it
-		return nil
-	}
-	if st.stream.lastRecord >= st.stream.first || stored.RolledBackTo != 0 || !bytes.Equal(stored.Value, compact.Bytes()) {
-		st.tx.SetJSON(iceberg.PropState, iceberg.StoredState{Value: compact.Bytes(), At: max(time.Now().UnixMicro(), stored.At+1)})
+	value := string(jsontree.Of(string(st.state)).Append(nil))
+	if st.stream.lastRecord >= st.stream.first || stored.RolledBackTo != 0 || stored.Value != value {
+		st.tx.SetJSON(iceberg.PropState, iceberg.StoredState{Value: value, At: max(time.Now().UnixMicro(), stored.At+1)})
 	}
 	return nil
 }

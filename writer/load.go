@@ -165,6 +165,7 @@ func (l *load) finish(ctx context.Context) error {
 	for name := range l.early {
 		l.config.Log.Warn(fmt.Sprintf("ignoring ACTIVATE_VERSION for the stream %q, which had no SCHEMA", name))
 	}
+	l.noteUnusedRules()
 	for _, s := range l.streams {
 		if err := l.settleAtEnd(s); err != nil {
 			return fmt.Errorf("stream %q: %w", s.name, err)

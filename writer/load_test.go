@@ -90,6 +90,8 @@ func TestBadInputCommitsNothingAndNamesItsPlace(t *testing.T) {
 	}{
 		"not JSON":        {"INFO starting", []string{"JSON"}},
 		"cut off":         {`{"type":"RECORD","stream":"s","record":{"id":`, []string{"ends too early"}},
+		"CR alone":        {record(3, "a") + "\r" + record(4, "b"), []string{"line feed"}},
+		"array":           {"[" + record(3, "a") + "]", []string{"JSON array"}},
 		"no SCHEMA":       {sim.Record("other", "{}"), []string{`"other"`, "SCHEMA"}},
 		"no properties":   {`{"type":"SCHEMA","stream":"t","schema":{}}`, []string{`"t"`, "properties"}},
 		"missing key":     {sim.Record("s", `{"name":"x"}`), []string{`stream "s"`, `"id"`}},

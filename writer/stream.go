@@ -40,6 +40,15 @@ func (l *load) ruleFor(name string) *streamRule {
 	return &l.rules[slices.IndexFunc(l.rules, func(r streamRule) bool { return r.pattern.MatchString(name) })]
 }
 
+// noteUnusedRules shows up a misspelt name, whose keys and PII rules would otherwise lapse in silence.
+func (l *load) noteUnusedRules() {
+	for i := range l.config.Streams {
+		if rule := &l.rules[i]; len(l.streams) > 0 && !slices.ContainsFunc(l.streams, func(s *stream) bool { return s.rule == rule }) {
+			l.config.Log.Info(fmt.Sprintf("streams[%d], named %q, applied to no stream of this run", i, rule.Name))
+		}
+	}
+}
+
 // openStream finds or makes the table of a stream whose first version is v.
 func (l *load) openStream(ctx context.Context, rule *streamRule, v *schema.Version) (*stream, error) {
 	t, id, err := l.findTable(ctx, v.Stream, rule)

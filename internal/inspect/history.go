@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strconv"
 	"time"
@@ -81,10 +80,5 @@ func (s States) Add(t *iceberg.Table) error {
 	return err
 }
 
-// Of returns the newest STATE that all of a tap's tables have committed, or nil.
-func (s States) Of(tap string) json.RawMessage {
-	if value := iceberg.NewestState(s[tap]).Value; string(value) != "null" {
-		return value
-	}
-	return nil
-}
+// Of returns the newest STATE that all of a tap's tables have committed, or "".
+func (s States) Of(tap string) string { return iceberg.NewestState(s[tap]).Value }

@@ -40,7 +40,9 @@ func Check(b []byte, outer int) error {
 	if i < 0 {
 		return Explain(b, i)
 	}
-	if i = Space(b, i); i < len(b) {
+	if i = Space(b, i); At(b, i) == '{' {
+		return fmt.Errorf("a second object starts at byte %d; end each message with a line feed", i+1)
+	} else if i < len(b) {
 		return Explain(b, ^i)
 	}
 	return nil

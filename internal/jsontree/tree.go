@@ -143,6 +143,24 @@ func (n *Node) With(name string, value *Node) *Node {
 	return out
 }
 
+// ReplaceNonFinite makes n strict JSON, which has no word for NaN and the infinities, and returns it.
+// Where with returns nil, the member or element is left out.
+func (n *Node) ReplaceNonFinite(with func(spelling string) *Node) *Node {
+	if n.Raw == "NaN" || n.Raw == "Infinity" || n.Raw == "-Infinity" {
+		return with(n.Raw)
+	}
+	names, items := n.Names, n.Items
+	n.Names, n.Items = names[:0], items[:0]
+	for i, item := range items {
+		if item = item.ReplaceNonFinite(with); item != nil && n.IsObject() {
+			n.Add(names[i], item)
+		} else if item != nil {
+			n.Items = append(n.Items, item)
+		}
+	}
+	return n
+}
+
 // Append appends n as compact JSON.
 func (n *Node) Append(dst []byte) []byte {
 	dst = append(dst, n.Raw...)

@@ -63,7 +63,7 @@ func TypeOf(value []byte) string {
 	if value[0] != '"' {
 		return ""
 	}
-	return strings.ToUpper(string(jsonscan.Unquote(value)))
+	return strings.ToUpper(strings.TrimSpace(string(jsonscan.Unquote(value))))
 }
 
 // Message is a message other than a RECORD. Its slices point into its line.
@@ -95,6 +95,9 @@ func Parse(line []byte) (m Message, err error) {
 		case "manifest":
 			m.Manifest = value
 		}
+	}
+	if bytes.Equal(line, []byte("[")) || bytes.HasPrefix(line, []byte("[{")) {
+		return m, errors.New("it begins a JSON array; give one message on each line, as `jq -c '.[]'` prints them")
 	}
 	if err := jsonscan.Check(line, 2); err != nil {
 		return m, err

@@ -2,7 +2,6 @@ package upkeep
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -14,9 +13,9 @@ import (
 // RolledBack reports on a rollback.
 type RolledBack struct {
 	// Undone counts the snapshots that are no longer the table's.
-	Undone int `json:"undone"`
-	// State is the STATE to extract from again, or null if the snapshot had none.
-	State json.RawMessage `json:"state"`
+	Undone int
+	// State is the STATE to extract from again, or "" if the snapshot had none.
+	State string
 }
 
 // Rollback makes a kept snapshot the current one, and its STATE the tap's. A load in progress stops
@@ -33,12 +32,11 @@ func Rollback(ctx context.Context, t *iceberg.Table, id int64, dryRun bool) (rep
 		}
 		line := history.Ancestry(target)
 		report = RolledBack{Undone: len(slices.DeleteFunc(slices.Clone(history.Main), func(s *iceberg.Snapshot) bool { return slices.Contains(line, s) }))}
-		for i := len(line) - 1; i >= 0 && len(report.State) == 0 && err == nil; i-- {
-			report.State, err = line[i].State()
+		var state []byte
+		for i := len(line) - 1; i >= 0 && len(state) == 0 && err == nil; i-- {
+			state, err = line[i].State()
 		}
-		if !json.Valid(report.State) {
-			report.State = json.RawMessage("null")
-		}
+		report.State = string(state)
 		return target, err
 	}
 	if dryRun {

@@ -35,7 +35,7 @@ func (l *lake) head() *cobra.Command {
 		}
 		records := []json.RawMessage{}
 		for _, row := range found {
-			records = append(records, strict(jsontree.Of(string(row))).Append(nil))
+			records = append(records, jsontree.Of(string(row)).ReplaceNonFinite(jsontree.String).Append(nil))
 		}
 		var names []string
 		for _, field := range t.Schema().Fields() {
@@ -47,17 +47,6 @@ func (l *lake) head() *cobra.Command {
 	})
 	c.Flags().IntVarP(&rows, "rows", "n", 10, "how many rows")
 	return c
-}
-
-// strict quotes NaN and the infinities, which JSON has no word for.
-func strict(n *jsontree.Node) *jsontree.Node {
-	if n.Raw == "NaN" || n.Raw == "Infinity" || n.Raw == "-Infinity" {
-		return jsontree.String(n.Raw)
-	}
-	for i, item := range n.Items {
-		n.Items[i] = strict(item)
-	}
-	return n
 }
 
 func grid(names []string, records [][]byte) [][]string {

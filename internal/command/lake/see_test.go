@@ -95,6 +95,22 @@ func TestStateAndRollback(t *testing.T) {
 	f.contains(f.fails(1, "rollback", "t", "--to", "7").log, "no snapshot 7")
 }
 
+func TestNonFiniteNumbersInSchemaAndState(t *testing.T) {
+	f := newFixture(t)
+	f.load(schemaOf("t", "[]", `,"x":{"type":"number","maximum":Infinity,"default":NaN}`), record(`"id":1,"x":-Infinity`), `{"type":"STATE","value":{"x":NaN}}`)
+	f.contains(f.replay(), `"x":{"type":"number"}`, `"x":-Infinity`)
+	f.contains(f.replay("--discover"), `"x"`)
+	f.equal(f.column("t", "x"), "-Infinity")
+	f.equal(f.cli("state").out, "{\"x\":NaN}\n")
+}
+
+func TestLoad_NamesSettingsThatMetNoStream(t *testing.T) {
+	f := newFixture(t, `streams: [{name: tt, table: other}, {name: t}]`)
+	log := f.load(keyed, put(1, "a")).log
+	f.contains(log, `streams[0], named "tt", applied to no stream`)
+	f.equal(strings.Count(log, "applied to no stream"), 1)
+}
+
 func TestUsage(t *testing.T) {
 	f := newFixture(t)
 	twoRuns(f)

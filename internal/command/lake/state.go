@@ -50,12 +50,12 @@ func (l *lake) states(ctx context.Context, tap string) (inspect.States, string, 
 }
 
 // printState prints a bare STATE value, as a tap's --state takes it.
-func (l *lake) printState(value []byte) error {
-	if len(value) == 0 || string(value) == "null" {
+func (l *lake) printState(value string) error {
+	if value == "" {
 		l.Log.Warn("no STATE is recorded, so the tap starts from the beginning")
-		value = []byte("{}")
+		value = "{}"
 	}
-	_, err := fmt.Fprintf(l.Stdout, "%s\n", value)
+	_, err := fmt.Fprintln(l.Stdout, value)
 	return err
 }
 
