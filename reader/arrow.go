@@ -35,6 +35,7 @@ func (a *arrowWire) encode(to target, b block) func() error {
 	columns = b.view.WithExtractedAt(columns, b.Batch)
 	batch := array.NewRecordBatch(arrow.NewSchema(columns.Fields, nil), columns.Arrays, int64(b.Rows))
 	return func() error {
+		defer b.Release()
 		if a.open == nil || !a.fields.Equal(batch.Schema()) {
 			if err := a.startStream(columns.Fields, a.rowsMetadata(to)); err != nil {
 				return err

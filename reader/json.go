@@ -44,7 +44,8 @@ type counting struct {
 }
 
 func (c *counting) encode(to target, b block) func() error {
-	send, rows := c.output.encode(to, b), int64(b.Rows)
+	rows := int64(b.Rows)
+	send := c.output.encode(to, b)
 	return func() error {
 		c.records[to.stream] += rows
 		return send()
@@ -85,6 +86,7 @@ func appendRecords(text []byte, to target, b block, each func(line, record, reco
 func (j *jsonLines) encode(to target, b block) func() error {
 	text := textBuffers.Get().(*[]byte)
 	*text = appendRecords((*text)[:0], to, b, nil)
+	b.Release()
 	return func() error {
 		defer textBuffers.Put(text)
 		return write(j.w, *text)

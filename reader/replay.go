@@ -14,6 +14,7 @@ import (
 // output is one wire format.
 type output interface {
 	// encode prepares a block on a worker. What it returns is called in order, to send the block.
+	// It may release the block's batch.
 	encode(to target, b block) (send func() error)
 	schema(to target, message []byte) error
 	activate(to target) error

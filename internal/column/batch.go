@@ -81,6 +81,20 @@ func NewBatch(shape *Shape) *Batch {
 	return &Batch{Shape: shape, Vectors: make([]Vector, len(shape.Leaves))}
 }
 
+// ReusedBatch returns an empty batch that has the memory of a released one, if there is one.
+func ReusedBatch(shape *Shape) *Batch {
+	if b, ok := shape.released.Get().(*Batch); ok {
+		return b
+	}
+	return NewBatch(shape)
+}
+
+// Release gives up the batch and all that points into it.
+func (b *Batch) Release() {
+	b.Reset()
+	b.Shape.released.Put(b)
+}
+
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() {
 	b.Rows = 0

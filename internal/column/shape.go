@@ -4,6 +4,7 @@ package column
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/apache/iceberg-go"
 
@@ -55,6 +56,8 @@ type Node struct {
 type Shape struct {
 	Fields []*Node
 	Leaves []*Node
+
+	released sync.Pool // of batches
 }
 
 // maxLevel keeps a definition level within its byte.

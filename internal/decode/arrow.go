@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/singerlake/singerlake/internal/arrowjson"
 	"github.com/singerlake/singerlake/internal/jsonscan"
@@ -34,9 +35,12 @@ func (d *Decoder) Arrow(batch arrow.RecordBatch, from, to int, e Envelope) (row 
 			return row, err
 		}
 	}
-	var timeOf func(int) (int64, bool)
+	var stamps *array.Timestamp
+	var unit timeUnit
 	if times >= 0 {
-		timeOf = microsOf(batch.Column(times))
+		if stamps, _ = batch.Column(times).(*array.Timestamp); stamps != nil {
+			unit = unitOf(stamps)
+		}
 	}
 	for row = from; row < to; row, e.Sequence = row+1, e.Sequence+1 {
 		if records >= 0 {
@@ -47,8 +51,8 @@ func (d *Decoder) Arrow(batch arrow.RecordBatch, from, to int, e Envelope) (row 
 			d.rescued = a.rescued[row]
 			d.ownTime, d.hasTime = a.extracted[row]
 		}
-		if e.HasExtractedAt = timeOf != nil && batch.Column(times).IsValid(row); e.HasExtractedAt {
-			e.ExtractedAt, _ = timeOf(row)
+		if e.HasExtractedAt = stamps != nil && stamps.IsValid(row); e.HasExtractedAt {
+			e.ExtractedAt, _ = unit.micros(stamps.Value(row))
 		}
 		d.EndRow(&e)
 	}
@@ -98,6 +102,10 @@ func (a *arrowRows) columns(fields []arrow.Field, columns []arrow.Array, skip in
 func (a *arrowRows) column(field arrow.Field, values arrow.Array) (row int, err error) {
 	f, quoted := a.Plan.root.bySource[field.Name], jsonscan.AppendQuoted(nil, []byte(field.Name))
 	scrubbed := a.scrubber != nil && a.scrubber.Touches(quoted)
+	special := field.Name == schema.ExtractedAt
+	if f != nil && !scrubbed && !special && a.wholeColumn(f, field, values) {
+		return 0, nil
+	}
 	original := func(row int) []byte {
 		if a.text = arrowjson.Append(a.text[:0], field, values, row); !scrubbed {
 			return a.text
@@ -111,7 +119,6 @@ func (a *arrowRows) column(field arrow.Field, values arrow.Array) (row int, err 
 	} else if f != nil {
 		put = a.compile(f, field, values)
 	}
-	special := field.Name == schema.ExtractedAt
 	for row := a.from; row < a.to; row++ {
 		if put(row, 0); f != nil && a.fit == scalar.Exact && a.err == nil && !special {
 			continue

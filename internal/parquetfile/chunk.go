@@ -6,7 +6,6 @@ import (
 	"math/bits"
 	"sync"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -19,11 +18,6 @@ const (
 	maxPageEntries = 1 << 17
 )
 
-var compressor = sync.OnceValues(func() (*zstd.Encoder, error) {
-	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
-		zstd.WithWindowSize(1<<20), zstd.WithAllLitEntropyCompression(true))
-})
-
 // chunk is one encoded leaf of a row group. Its offsets count from its own start.
 type chunk struct {
 	data  []byte
@@ -33,10 +27,11 @@ type chunk struct {
 
 // chunkEncoder holds the scratch memory for encoding one chunk after another.
 type chunkEncoder struct {
-	dictionary           dictionary
-	page, packed, pieces []byte
-	out                  []byte
-	uncompressed         int64
+	compressor
+	dictionary   dictionary
+	page, pieces []byte
+	out          []byte
+	uncompressed int64
 }
 
 var chunkEncoders = sync.Pool{New: func() any { return &chunkEncoder{} }}
@@ -129,18 +124,13 @@ func (e *chunkEncoder) addLevels(levels []byte, highest byte) (err error) {
 
 // addPage compresses a page. Unless stride is 0, numbers of that width fill it from start on.
 func (e *chunkEncoder) addPage(header *format.PageHeader, page []byte, start, stride int) error {
-	codec, err := compressor()
+	packed, err := e.compress(page, start, stride)
 	if err != nil {
 		return err
 	}
-	if k := literalBytes(page[start:], stride); k > 0 {
-		e.packed = appendStrided(e.packed[:0], page, start, stride, k)
-	} else {
-		e.packed = codec.EncodeAll(page, e.packed[:0])
-	}
-	header.UncompressedPageSize, header.CompressedPageSize, header.CRC = int32(len(page)), int32(len(e.packed)), int32(crc32.ChecksumIEEE(e.packed))
+	header.UncompressedPageSize, header.CompressedPageSize, header.CRC = int32(len(page)), int32(len(packed)), int32(crc32.ChecksumIEEE(packed))
 	encoded, err := thrift.Marshal(&thrift.CompactProtocol{}, header)
-	e.out, e.uncompressed = append(append(e.out, encoded...), e.packed...), e.uncompressed+int64(len(encoded)+len(page))
+	e.out, e.uncompressed = append(append(e.out, encoded...), packed...), e.uncompressed+int64(len(encoded)+len(page))
 	return err
 }
 

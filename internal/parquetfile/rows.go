@@ -2,6 +2,7 @@ package parquetfile
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"iter"
@@ -15,7 +16,7 @@ import (
 // blockBytes is about how much of a row group, unpacked, one batch holds.
 const blockBytes = 1 << 20
 
-// Batches yields the rows of a group in order. The caller may keep the batches.
+// Batches yields the rows of a group in order. The caller may keep or release the batches.
 func (p *Projection) Batches(g Group) iter.Seq2[*column.Batch, error] {
 	return func(yield func(*column.Batch, error) bool) {
 		readers, step, err := p.open(g)
@@ -25,16 +26,16 @@ func (p *Projection) Batches(g Group) iter.Seq2[*column.Batch, error] {
 			}
 		}()
 		for left := int(g.Rows); left > 0 && err == nil; {
-			batch := column.NewBatch(p.shape)
+			batch := column.ReusedBatch(p.shape)
 			batch.Rows = min(left, step)
 			for i := 0; i < len(readers) && err == nil; i++ {
 				err = readers[i].take(&batch.Vectors[i], batch.Rows)
 			}
+			used, _ := batch.Size()
+			left, step = left-batch.Rows, max(1, min(blockBytes*batch.Rows/max(used, 1), 1<<16))
 			if err == nil && !yield(batch, nil) {
 				return
 			}
-			used, _ := batch.Size()
-			left, step = left-batch.Rows, max(1, min(blockBytes*batch.Rows/max(used, 1), 1<<16))
 		}
 		if err != nil {
 			yield(nil, err)
@@ -204,7 +205,7 @@ func (r *leafReader) readPage() (err error) {
 	if dictionary := r.page.Dictionary(); dictionary != nil {
 		decoded := r.page.Data()
 		if r.index = decoded.Int32(); r.dict.data == nil {
-			r.dict = valuesOf(dictionary.Page(), r.column)
+			r.dict = r.converted(dictionary.Page())
 		}
 	} else {
 		r.index, r.values = nil, valuesOf(r.page, r.column)
@@ -233,19 +234,40 @@ func (r *leafReader) appendValues(v *column.Vector, count int) {
 	values, data := &r.values, slices.Grow(v.Data, count*max(r.leaf.Width, 8))
 	switch {
 	case r.index != nil:
-		for _, i := range r.index[:count] {
-			data = r.convert(data, r.dict.at(int(i)))
-		}
-		r.index = r.index[count:]
+		data, r.index = r.gather(data, r.index[:count]), r.index[count:]
 	case isAsIs(r.column, r.leaf):
 		data = append(data, values.data[values.next*values.width:(values.next+count)*values.width]...)
+	case values.width == 0 && r.leaf.Width == 0:
+		data = column.AppendTexts(data, values.data, values.offsets[values.next:values.next+count+1])
 	default:
-		if values.width == 0 {
-			data = slices.Grow(data, 4*count+int(values.offsets[values.next+count]-values.offsets[values.next]))
-		}
 		for i := range count {
 			data = r.convert(data, values.at(values.next+i))
 		}
 	}
 	v.Data, values.next = data, values.next+count
+}
+
+// converted returns a dictionary's values in a vector's form.
+func (r *leafReader) converted(dictionary parquet.Page) pageValues {
+	values, count := valuesOf(dictionary, r.column), int(dictionary.NumValues())
+	out := pageValues{width: r.leaf.Width, offsets: make([]uint32, 1, count+1)}
+	for i := range count {
+		out.data = r.convert(out.data, values.at(i))
+		out.offsets = append(out.offsets, uint32(len(out.data)))
+	}
+	return out
+}
+
+// gather appends the dictionary's values at some indexes.
+func (r *leafReader) gather(data []byte, indexes []int32) []byte {
+	if r.dict.width == 8 {
+		for _, i := range indexes {
+			data = binary.LittleEndian.AppendUint64(data, binary.LittleEndian.Uint64(r.dict.data[8*int(i):]))
+		}
+		return data
+	}
+	for _, i := range indexes {
+		data = column.AppendShort(data, r.dict.at(int(i)))
+	}
+	return data
 }

@@ -7,19 +7,15 @@ import (
 )
 
 // Most integers, times and decimals differ from the value before only in their low bytes. In zstd
-// (RFC 8878) each is then the same sequence: k literal bytes, and a match of the rest one value back.
+// each is then the same sequence: k literal bytes, and a match of the rest one value back.
 // A block whose sequences are all alike needs no bits for them, so it can be written without a
-// search. BenchmarkCompress shows the gain.
+// search.
 const (
-	maxBlock = 128 << 10
 	// breakCost is about what a new block takes, in bytes, where the high bytes change.
 	breakCost = 20
 	minMatch  = 3
 	// minStrided is the fewest values that are worth it.
 	minStrided = 64
-
-	blockRaw        = 0
-	blockCompressed = 2
 )
 
 // literalBytes returns the best k for values of 8 bytes, little-endian, or of 16, big-endian. It
@@ -52,7 +48,7 @@ func literalBytes(values []byte, width int) (k int) {
 
 // appendStrided appends a zstd frame of a page whose values begin at start.
 func appendStrided(dst, page []byte, start, width, k int) []byte {
-	dst = binary.LittleEndian.AppendUint32(append(dst, 0x28, 0xB5, 0x2F, 0xFD, 0xA0), uint32(len(page)))
+	dst = appendFrameHeader(dst, len(page))
 	at := start + width
 	if width == 16 { // the low bytes come last, so a sequence spans two values
 		at += width - k
@@ -90,18 +86,6 @@ func appendStrided(dst, page []byte, start, width, k int) []byte {
 		offset = 1
 	}
 	return appendRaw(dst, page[at:], true)
-}
-
-func appendRaw(dst, data []byte, last bool) []byte {
-	for more := true; more; more = len(data) > 0 {
-		size := min(len(data), maxBlock)
-		header := size<<3 | blockRaw<<1
-		if last && size == len(data) {
-			header |= 1
-		}
-		dst, data = append(append(dst, byte(header), byte(header>>8), byte(header>>16)), data[:size]...), data[size:]
-	}
-	return dst
 }
 
 func put24(dst []byte, n int) { dst[0], dst[1], dst[2] = byte(n), byte(n>>8), byte(n>>16) }

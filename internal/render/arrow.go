@@ -76,7 +76,8 @@ type Columns struct {
 }
 
 // Arrow returns a batch's properties column by column. It reports false if that would lose
-// something, as it would of a row with rescued values.
+// something, as it would of a row with rescued values. Otherwise the arrays take over the batch's
+// memory, and its properties cannot be read again.
 func (r *Renderer) Arrow(b *column.Batch) (Columns, bool) {
 	if r.arrow == nil || r.rescued != nil && len(b.Vectors[r.rescued.First].Data) > 0 {
 		return Columns{}, false
@@ -171,13 +172,15 @@ func listOffsets(v *column.Vector, list *field, itemDef byte) (offsets []int32) 
 	return append(offsets, items)
 }
 
+// stringBuffers closes strings up where they lie, over their lengths.
 func stringBuffers(f *field, slots, values []byte) []*memory.Buffer {
-	data, offsets, at := make([]byte, 0, len(values)), make([]int32, len(slots)+1), 0
+	var data []byte
+	offsets, at := make([]int32, len(slots)+1), 0
 	for i, def := range slots {
 		if def == f.Def {
 			var value []byte
 			if value, at = f.Value(values, at); f.Kind == column.String {
-				data = append(data, value...)
+				data = column.AppendShort(values[:len(data):at], value)
 			} else {
 				data = appendText(data, f, value)
 			}

@@ -1,0 +1,94 @@
+package parquetfile
+
+import (
+	"encoding/binary"
+	"sync"
+
+	"github.com/klauspost/compress/huff0"
+	"github.com/klauspost/compress/zstd"
+)
+
+// The parts of zstd's format (RFC 8878) that are written here.
+const (
+	maxBlock = 128 << 10
+
+	blockRaw        = 0
+	blockCompressed = 2
+)
+
+// trialSize is how much of a page is compressed both ways, to choose one.
+const trialSize = 8 << 10
+
+var searcher = sync.OnceValues(func() (*zstd.Encoder, error) {
+	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
+		zstd.WithWindowSize(1<<20), zstd.WithAllLitEntropyCompression(true))
+})
+
+// compressor makes a zstd frame of each page. Most of zstd's time goes to the search for matches,
+// so it skips that where they are known or few. BenchmarkCompress shows the gain.
+type compressor struct {
+	frame   []byte
+	huffman huff0.Scratch
+}
+
+// compress returns a frame that is valid until the next call. Unless stride is 0, numbers of that
+// width fill the page from start on.
+func (c *compressor) compress(page []byte, start, stride int) ([]byte, error) {
+	search, err := searcher()
+	if err != nil {
+		return nil, err
+	}
+	if k := literalBytes(page[start:], stride); k > 0 {
+		c.frame = appendStrided(c.frame[:0], page, start, stride, k)
+	} else if values := page[start:]; len(values) >= 8*trialSize && c.hasFewMatches(search, values[len(values)/2:][:trialSize]) {
+		c.frame = c.appendUnsearched(c.frame[:0], page)
+	} else {
+		c.frame = search.EncodeAll(page, c.frame[:0])
+	}
+	return c.frame, nil
+}
+
+// hasFewMatches holds of ids, hashes and dictionary indexes.
+func (c *compressor) hasFewMatches(search *zstd.Encoder, trial []byte) bool {
+	c.frame = search.EncodeAll(trial, c.frame[:0])
+	searched := len(c.frame)
+	c.frame = c.appendUnsearched(c.frame[:0], trial)
+	return len(c.frame) <= searched+searched/6
+}
+
+// appendUnsearched appends a frame of literals alone, in Huffman's code where that shrinks them.
+func (c *compressor) appendUnsearched(dst, page []byte) []byte {
+	c.huffman.Reuse, c.huffman.WantLogLess = huff0.ReusePolicyNone, 4
+	for dst = appendFrameHeader(dst, len(page)); len(page) > 0; {
+		block := page[:min(len(page), maxBlock)]
+		page = page[len(block):]
+		coded, _, err := huff0.Compress4X(block, &c.huffman)
+		if err != nil { // it would not shrink
+			dst = appendRaw(dst, block, false)
+			continue
+		}
+		const fourStreams, literalsHeader = 0b1110, 5
+		header := (literalsHeader+len(coded)+1)<<3 | blockCompressed<<1
+		dst = append(dst, byte(header), byte(header>>8), byte(header>>16))
+		dst = binary.LittleEndian.AppendUint64(dst, fourStreams|uint64(len(block))<<4|uint64(len(coded))<<22)[:len(dst)+literalsHeader]
+		dst = append(append(dst, coded...), 0) // no sequences follow
+	}
+	return appendRaw(dst, nil, true)
+}
+
+// appendFrameHeader begins a frame of one segment, with its size.
+func appendFrameHeader(dst []byte, size int) []byte {
+	return binary.LittleEndian.AppendUint32(append(dst, 0x28, 0xB5, 0x2F, 0xFD, 0xA0), uint32(size))
+}
+
+func appendRaw(dst, data []byte, last bool) []byte {
+	for more := true; more; more = len(data) > 0 {
+		size := min(len(data), maxBlock)
+		header := size<<3 | blockRaw<<1
+		if last && size == len(data) {
+			header |= 1
+		}
+		dst, data = append(append(dst, byte(header), byte(header>>8), byte(header>>16)), data[:size]...), data[size:]
+	}
+	return dst
+}
