@@ -74,11 +74,11 @@ func readArrowStream(input io.Reader, declared map[string]bool, send func(event)
 	return err
 }
 
-// eachArrowBatch reads one whole IPC stream. The batches stay valid: the collector frees them.
+// eachArrowBatch reads one whole IPC stream. Each batch stays valid until it is released.
 func eachArrowBatch(input io.Reader, begin func(*arrow.Schema) error, visit func(arrow.RecordBatch) error) (err error) {
 	defer recoverDamage(&err)
 	watched := &watchedReader{Reader: input}
-	reader, err := ipc.NewReader(watched)
+	reader, err := ipc.NewReader(watched, ipc.WithAllocator(&reusingAllocator{}))
 	if err == nil {
 		err = begin(reader.Schema())
 	}
@@ -163,15 +163,18 @@ func (l *load) takeRows(ctx context.Context, rows *arrowRows, where string) erro
 		envelope.Sequence, envelope.Version, envelope.HasVersion = s.base+l.ordinal, version.number, version.set
 		l.ordinal += int64(to - from)
 		last := l.ordinal - 1
-		err := l.submit(ctx, &task{size: size / count * (to - from), decode: func(t *task) error {
+		slice := &task{size: size / count * (to - from), decode: func(t *task) error {
 			p := t.partFor(k)
 			p.last = last
 			if row, err := p.Arrow(rows.batch, from, to, envelope); err != nil {
 				return lineError(fmt.Sprintf("%s, row %d", where, rows.first+int64(row)+1), s.name, err)
 			}
 			return nil
-		}})
-		if err != nil {
+		}}
+		if to == count {
+			slice.release = rows.batch.Release
+		}
+		if err := l.submit(ctx, slice); err != nil {
 			return err
 		}
 		if err := l.pause(ctx); err != nil {

@@ -83,7 +83,7 @@ func (l *load) submitLines(ctx context.Context, chunk singer.Chunk) error {
 		return nil
 	}
 	l.linesPerTask = len(lines.lines)
-	return l.submit(ctx, &task{decode: lines.decode, size: lines.size, chunk: chunk})
+	return l.submit(ctx, &task{decode: lines.decode, size: lines.size, release: chunk.Release})
 }
 
 func (l *load) endChunk(ctx context.Context, chunk singer.Chunk) error {

@@ -34,12 +34,15 @@ func newBudget(limitMB int) budget {
 	return b
 }
 
+// maxSpares is as many as are compressed at a time.
+const maxSpares = 2
+
 // memory is what the load holds of its budget.
 type memory struct {
 	buffered, stored, keyBytes int
 	flushing                   int
 	flushes                    []*flush
-	spare                      *column.Batch // a full-sized batch to use again
+	spares                     []*column.Batch // full-sized batches to use again
 
 	runs    []column.Run // scratch of merge
 	touched []*bucket
@@ -56,11 +59,23 @@ type flush struct {
 }
 
 func (l *load) emptyBatch(shape *column.Shape) *column.Batch {
-	if spare := l.spare; spare != nil && spare.Shape == shape {
-		l.spare = nil
-		return spare
+	i := l.spareOf(shape)
+	if i < 0 {
+		return column.NewBatch(shape)
 	}
-	return column.NewBatch(shape)
+	spare := l.spares[i]
+	l.spares = slices.Delete(l.spares, i, i+1)
+	return spare
+}
+
+func (l *load) spareOf(shape *column.Shape) int {
+	return slices.IndexFunc(l.spares, func(b *column.Batch) bool { return b.Shape == shape })
+}
+
+func (l *load) addSpare(b *column.Batch) {
+	if l.spares = append(l.spares, b); len(l.spares) > maxSpares {
+		l.spares = slices.Delete(l.spares, 0, 1)
+	}
 }
 
 // flush starts writing a bucket's rows as a row group. With shrink, the file then frees its memory.
@@ -69,6 +84,9 @@ func (l *load) flush(ctx context.Context, b *bucket, shrink bool) error {
 		if err := l.reapOldestFlush(); err != nil {
 			return err
 		}
+	}
+	if b.used >= l.budget.rowGroup && l.spareOf(b.batch.Shape) < 0 {
+		l.addSpare(b.batch.Like()) // growing the next one by steps would leave as much garbage
 	}
 	f, previous := &flush{bucket: b, batch: b.batch, size: b.used, done: make(chan struct{})}, b.last
 	l.buffered, l.flushing, l.flushes = l.buffered-b.held, l.flushing+f.size, append(l.flushes, f)
@@ -106,7 +124,7 @@ func (l *load) reapOldestFlush() error {
 	l.flushes, l.flushing, l.stored, b.stored = l.flushes[1:], l.flushing-f.size, l.stored+f.stored-b.stored, f.stored
 	if f.size >= l.budget.rowGroup {
 		f.batch.Reset()
-		l.spare = f.batch
+		l.addSpare(f.batch)
 	}
 	if f.batch = nil; f.err != nil {
 		return l.fail(fmt.Errorf("stream %q: %w; nothing since the last checkpoint is committed", b.sink.stream.name, f.err))

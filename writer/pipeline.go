@@ -8,17 +8,16 @@ import (
 	"github.com/singerlake/singerlake/iceberg"
 	"github.com/singerlake/singerlake/internal/column"
 	"github.com/singerlake/singerlake/internal/decode"
-	"github.com/singerlake/singerlake/internal/singer"
 )
 
 // task is a run of records for a worker to decode.
 type task struct {
-	decode func(*task) error
-	size   int          // of its input
-	chunk  singer.Chunk // is released once this task, the last to read it, is merged
-	parts  []*part
-	err    error
-	done   chan struct{}
+	decode  func(*task) error
+	size    int    // of its input
+	release func() // unless nil, frees the input that this task is the last to read
+	parts   []*part
+	err     error
+	done    chan struct{}
 }
 
 // part holds a task's rows of one schema version.
@@ -120,8 +119,9 @@ func (l *load) mergeOldest(ctx context.Context) error {
 		err = l.merge(ctx, t.parts[i])
 	}
 	if err == nil {
-		t.recycle()
-		t.chunk.Release()
+		if t.recycle(); t.release != nil {
+			t.release()
+		}
 		err = l.relieveBuffers(ctx)
 	}
 	return l.fail(err)

@@ -81,6 +81,16 @@ func NewBatch(shape *Shape) *Batch {
 	return &Batch{Shape: shape, Vectors: make([]Vector, len(shape.Leaves))}
 }
 
+// Like returns an empty batch with room for a little more than this one has.
+func (b *Batch) Like() *Batch {
+	room := func(data []byte) []byte { return make([]byte, 0, len(data)+len(data)/8) }
+	out := NewBatch(b.Shape)
+	for i, v := range b.Vectors {
+		out.Vectors[i] = Vector{room(v.Def), room(v.Rep), room(v.Data)}
+	}
+	return out
+}
+
 // ReusedBatch returns an empty batch that has the memory of a released one, if there is one.
 func ReusedBatch(shape *Shape) *Batch {
 	if b, ok := shape.released.Get().(*Batch); ok {

@@ -1,6 +1,8 @@
 package decode
 
 import (
+	"bytes"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
@@ -114,6 +116,8 @@ func (a *arrowRows) wholeColumn(f *field, from arrow.Field, values arrow.Array) 
 		return false
 	}
 	v := a.vectors[f.leaf]
+	first := len(v.Def) - a.from // where row 0 would have its level
+	v.Def = append(v.Def, bytes.Repeat([]byte{f.def}, a.to-a.from)...)
 	for start, ok := a.from, true; start < a.to; start++ {
 		end := start
 		if values.NullN() == 0 {
@@ -126,11 +130,8 @@ func (a *arrowRows) wholeColumn(f *field, from arrow.Field, values arrow.Array) 
 			a.err = nil // it is found again, with its row
 			return false
 		}
-		for ; start < end; start++ {
-			v.Def = append(v.Def, f.def)
-		}
-		if end < a.to {
-			v.AddNull()
+		if start = end; end < a.to {
+			v.Def[first+end] = 0
 		}
 	}
 	a.vectors[f.leaf] = v

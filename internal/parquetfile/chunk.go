@@ -30,7 +30,7 @@ type chunkEncoder struct {
 	compressor
 	dictionary   dictionary
 	page, pieces []byte
-	out          []byte
+	out          []byte // holds all the chunks that it has encoded for a row group
 	uncompressed int64
 }
 
@@ -40,7 +40,8 @@ func (e *chunkEncoder) encode(leaf *column.Node, v *column.Vector) (chunk, error
 	count := leaf.Count(v.Def)
 	c := chunk{stats: Stats{Values: int64(len(v.Def)), Nulls: int64(len(v.Def) - count)}}
 	c.meta = format.ColumnMetaData{Type: physicalType(leaf), Codec: format.Zstd, NumValues: c.stats.Values, Encoding: []format.Encoding{format.Plain, format.RLE}}
-	e.out, e.uncompressed = e.out[:0], 0
+	e.uncompressed, e.method = 0, searched
+	begin := len(e.out)
 
 	encoding := format.Plain
 	if d := &e.dictionary; d.build(leaf, v.Data, count) {
@@ -58,11 +59,15 @@ func (e *chunkEncoder) encode(leaf *column.Node, v *column.Vector) (chunk, error
 	} else {
 		c.stats.setBounds(leaf, v.Data)
 	}
-	c.meta.DataPageOffset = int64(len(e.out))
+	c.meta.DataPageOffset = int64(len(e.out) - begin)
+	// A trial cannot see values that repeat far apart.
+	if encoding == format.RLEDictionary || e.dictionary.distinct {
+		e.method = untried
+	}
 
 	pages, err := e.addDataPages(leaf, v, encoding)
 	c.meta.EncodingStats = append(c.meta.EncodingStats, format.PageEncodingStats{PageType: format.DataPage, Encoding: encoding, Count: pages})
-	c.data, c.stats.Size = append([]byte(nil), e.out...), int64(len(e.out))
+	c.data, c.stats.Size = e.out[begin:], int64(len(e.out)-begin)
 	c.meta.TotalCompressedSize, c.meta.TotalUncompressedSize = c.stats.Size, e.uncompressed
 	c.meta.Statistics.NullCount = c.stats.Nulls
 	// Readers prune by a chunk's bounds without asking whether it has NaN.

@@ -27,9 +27,19 @@ var searcher = sync.OnceValues(func() (*zstd.Encoder, error) {
 // compressor makes a zstd frame of each page. Most of zstd's time goes to the search for matches,
 // so it skips that where they are known or few. BenchmarkCompress shows the gain.
 type compressor struct {
+	// method is that of the current column chunk, for pages that are not strided.
+	method  method
 	frame   []byte
 	huffman huff0.Scratch
 }
+
+type method int
+
+const (
+	untried method = iota
+	searched
+	unsearched
+)
 
 // compress returns a frame that is valid until the next call. Unless stride is 0, numbers of that
 // width fill the page from start on.
@@ -38,9 +48,15 @@ func (c *compressor) compress(page []byte, start, stride int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if k := literalBytes(page[start:], stride); k > 0 {
+	values := page[start:]
+	if k := literalBytes(values, stride); k > 0 {
 		c.frame = appendStrided(c.frame[:0], page, start, stride, k)
-	} else if values := page[start:]; len(values) >= 8*trialSize && c.hasFewMatches(search, values[len(values)/2:][:trialSize]) {
+		return c.frame, nil
+	}
+	if c.method == untried && len(values) >= 8*trialSize {
+		c.method = c.try(search, values[len(values)/2:][:trialSize])
+	}
+	if c.method == unsearched {
 		c.frame = c.appendUnsearched(c.frame[:0], page)
 	} else {
 		c.frame = search.EncodeAll(page, c.frame[:0])
@@ -48,12 +64,14 @@ func (c *compressor) compress(page []byte, start, stride int) ([]byte, error) {
 	return c.frame, nil
 }
 
-// hasFewMatches holds of ids, hashes and dictionary indexes.
-func (c *compressor) hasFewMatches(search *zstd.Encoder, trial []byte) bool {
+// try finds that a search gains little on hashes, random ids and dictionary indexes.
+func (c *compressor) try(search *zstd.Encoder, trial []byte) method {
 	c.frame = search.EncodeAll(trial, c.frame[:0])
-	searched := len(c.frame)
-	c.frame = c.appendUnsearched(c.frame[:0], trial)
-	return len(c.frame) <= searched+searched/6
+	size := len(c.frame)
+	if c.frame = c.appendUnsearched(c.frame[:0], trial); len(c.frame) > size+size/6 {
+		return searched
+	}
+	return unsearched
 }
 
 // appendUnsearched appends a frame of literals alone, in Huffman's code where that shrinks them.

@@ -24,7 +24,9 @@ type dictionary struct {
 	values  []byte  // in a vector's form
 	indexes []int32 // of each value of the chunk
 	entries []entry
-	slots   []uint16 // an open-addressed table of entry numbers, from 1
+	// distinct is set if the dictionary was given up because its sample hardly repeats.
+	distinct bool
+	slots    []uint16 // an open-addressed table of entry numbers, from 1
 }
 
 // entry identifies a value of up to 16 bytes by its words alone, and a longer one by hash and place.
@@ -36,7 +38,7 @@ type entry struct {
 // build reports whether the count values in data repeat enough for a dictionary to pay.
 func (d *dictionary) build(leaf *column.Node, data []byte, count int) bool {
 	limit := min(count/3, maxDictionaryEntries)
-	if limit == 0 || leaf.Kind == column.Bool {
+	if d.distinct = false; limit == 0 || leaf.Kind == column.Bool {
 		return false
 	}
 	size := bits.Len(uint(limit)) + 1
@@ -47,7 +49,7 @@ func (d *dictionary) build(leaf *column.Node, data []byte, count int) bool {
 	// With few enough distinct values, a sample of n has at least n*n/count repeats.
 	sample := min(sampleSize, count/4)
 	at, ok := d.add(leaf, data, 0, d.indexes[:sample], limit)
-	if !ok || sample-len(d.entries) < sample*sample/count {
+	if d.distinct = ok && sample-len(d.entries) < sample*sample/count; !ok || d.distinct {
 		return false
 	}
 	_, ok = d.add(leaf, data, at, d.indexes[sample:], limit)

@@ -255,6 +255,7 @@ func (r *leafReader) converted(dictionary parquet.Page) pageValues {
 		out.data = r.convert(out.data, values.at(i))
 		out.offsets = append(out.offsets, uint32(len(out.data)))
 	}
+	out.data = slices.Grow(out.data, column.ShortText)
 	return out
 }
 

@@ -15,7 +15,8 @@ const (
 	breakCost = 20
 	minMatch  = 3
 	// minStrided is the fewest values that are worth it.
-	minStrided = 64
+	minStrided    = 64
+	stridedSample = 4096
 )
 
 // literalBytes returns the best k for values of 8 bytes, little-endian, or of 16, big-endian. It
@@ -25,15 +26,19 @@ func literalBytes(values []byte, width int) (k int) {
 		return 0
 	}
 	var differing [9]int // how many values differ from the one before in that many low bytes
-	count := len(values) / width
-	for ; len(values) >= 2*width; values = values[width:] {
+	if len(values) < minStrided*width {
+		return 0
+	}
+	// A sample will do. Its step is odd, so that it does not fall in with a period.
+	count, step := 0, len(values)/width/stridedSample|1
+	for ; len(values) >= 2*width; values, count = values[min(step*width, len(values)):], count+1 {
 		change := binary.LittleEndian.Uint64(values) ^ binary.LittleEndian.Uint64(values[width:])
 		if width == 16 {
 			change = -min(change, 1) | binary.BigEndian.Uint64(values[8:]) ^ binary.BigEndian.Uint64(values[24:])
 		}
 		differing[(bits.Len64(change)+7)>>3]++
 	}
-	if count < minStrided || differing[0] > count/4 {
+	if differing[0] > count/4 {
 		return 0
 	}
 	breaks, least := count-differing[0], count*(8-minMatch)+count/2

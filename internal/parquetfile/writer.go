@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/binary"
 	"runtime"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -20,32 +22,40 @@ const magic = "PAR1"
 type RowGroup struct {
 	rows   int64
 	chunks []chunk
+	memory []*[]byte // of the chunks
 }
+
+var chunkMemory = sync.Pool{New: func() any { return new([]byte) }}
 
 // Encode makes a row group of a batch, on all cores if it is large.
 func Encode(b *column.Batch) (*RowGroup, error) {
 	g := &RowGroup{rows: int64(b.Rows), chunks: make([]chunk, len(b.Vectors))}
 	var next atomic.Int64
-	work := func() (err error) {
+	work := func(memory *[]byte) (err error) {
 		encoder := chunkEncoders.Get().(*chunkEncoder)
 		defer chunkEncoders.Put(encoder)
+		encoder.out = (*memory)[:0]
 		for i := int(next.Add(1) - 1); i < len(g.chunks) && err == nil; i = int(next.Add(1) - 1) {
 			g.chunks[i], err = encoder.encode(b.Shape.Leaves[i], &b.Vectors[i])
 		}
+		*memory, encoder.out = encoder.out, nil
 		return err
 	}
 	used, _ := b.Size()
 	if used < 4*pageSize {
-		return g, work()
+		return g, work(new([]byte))
 	}
 	var workers errgroup.Group
-	for range min(runtime.GOMAXPROCS(0), used/pageSize) {
-		workers.Go(work)
+	count := min(runtime.GOMAXPROCS(0), used/pageSize)
+	for range count {
+		memory := chunkMemory.Get().(*[]byte)
+		*memory, g.memory = slices.Grow((*memory)[:0], used/2/count), append(g.memory, memory)
+		workers.Go(func() error { return work(memory) })
 	}
 	return g, workers.Wait()
 }
 
-// Output takes a file's bytes in order.
+// Output takes a file's bytes in order, and does not keep the pieces.
 type Output interface {
 	Write(ctx context.Context, pieces ...[]byte) error
 }
@@ -73,7 +83,7 @@ func (w *Writer) Held() int {
 	return len(w.groups) * len(w.shape.Leaves) * perChunk
 }
 
-// Add appends a row group.
+// Add appends a row group, and uses it up.
 func (w *Writer) Add(ctx context.Context, g *RowGroup) error {
 	var pieces [][]byte
 	if w.Size == 0 {
@@ -92,7 +102,11 @@ func (w *Writer) Add(ctx context.Context, g *RowGroup) error {
 		w.Stats[i].merge(w.shape.Leaves[i], c.stats)
 	}
 	w.groups, w.Splits, w.Rows = append(w.groups, group), append(w.Splits, group.FileOffset), w.Rows+g.rows
-	return w.out.Write(ctx, pieces...)
+	err := w.out.Write(ctx, pieces...)
+	for _, memory := range g.memory {
+		chunkMemory.Put(memory)
+	}
+	return err
 }
 
 // KeyValue is an entry of a footer's metadata.
