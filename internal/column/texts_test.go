@@ -1,0 +1,52 @@
+package column_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/singerlake/singerlake/internal/column"
+)
+
+func appendPlainly(data, text []byte, offsets []int32) []byte {
+	for i, end := range offsets[1:] {
+		data = append(binary.LittleEndian.AppendUint32(data, uint32(end-offsets[i])), text[offsets[i]:end]...)
+	}
+	return data
+}
+
+// FuzzTexts holds the block copies against append.
+func FuzzTexts(f *testing.F) {
+	f.Add([]byte("held"), bytes.Repeat([]byte("0123456789"), 20), []byte{3, 0, 1, 31, 32, 33, 64, 200})
+	f.Add([]byte{}, []byte("short"), []byte{0, 2, 3})
+	f.Fuzz(func(t *testing.T, held, text, lengths []byte) {
+		offsets := []int32{0}
+		for i, length := range lengths {
+			offsets = append(offsets, min(offsets[i]+int32(length), int32(len(text))))
+		}
+		offsets = offsets[min(1, len(lengths)):] // a slice of an array does not start at 0
+		got, want := column.AppendTexts(bytes.Clone(held), text, offsets), appendPlainly(bytes.Clone(held), text, offsets)
+		if !bytes.Equal(got, want) {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+	})
+}
+
+// BenchmarkTexts compares the block copies with append, on strings of up to 24 bytes.
+func BenchmarkTexts(b *testing.B) {
+	rng, offsets := rand.New(rand.NewPCG(1, 0)), []int32{0}
+	for i := range 50_000 {
+		offsets = append(offsets, offsets[i]+rng.Int32N(25))
+	}
+	text := make([]byte, offsets[len(offsets)-1])
+	for name, appendTexts := range map[string]func(data, text []byte, offsets []int32) []byte{"blocks": column.AppendTexts[int32], "append": appendPlainly} {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			var data []byte
+			for b.Loop() {
+				data = appendTexts(data[:0], text, offsets)
+			}
+		})
+	}
+}

@@ -1,0 +1,97 @@
+package parquetfile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+// walk returns a page of levels and then values that move in random steps.
+func walk(seed uint64, levels, count, width int, step uint64) []byte {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	page, value := bytes.Repeat([]byte{byte(seed)}, levels), int64(seed)
+	for range count {
+		if value += int64(rng.Uint64N(step)) - int64(step/4); width == 8 {
+			page = binary.LittleEndian.AppendUint64(page, uint64(value))
+		} else {
+			page = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(page, uint64(value>>63)), uint64(value))
+		}
+	}
+	return page
+}
+
+// FuzzStrided holds the frames against a zstd decoder, with any k and not just the best.
+func FuzzStrided(f *testing.F) {
+	for k := range uint8(10) {
+		for _, step := range []uint64{1, 300, 1 << 22, 1 << 62} {
+			f.Add(uint64(k), uint32(k)*20_000, uint16(1)<<(k+6)-1, k, step)
+		}
+	}
+	decoder, _ := zstd.NewReader(nil)
+	f.Fuzz(func(t *testing.T, seed uint64, levels uint32, count uint16, k uint8, step uint64) {
+		width, start := 8<<(k%2), int(levels%200_000)
+		page := walk(seed, start, minStrided+int(count), width, max(step, 1))
+		got, err := decoder.DecodeAll(appendStrided(nil, page, start, width, 1+int(k/2%5)), nil)
+		if err != nil || !bytes.Equal(got, page) {
+			t.Fatalf("the frame does not decode to the page: %v", err)
+		}
+	})
+}
+
+// noise returns a page of bytes drawn from an alphabet of some size.
+func noise(seed uint64, size, alphabet int) []byte {
+	rng, page := rand.New(rand.NewPCG(seed, 0)), make([]byte, size)
+	for i := range page {
+		page[i] = byte(rng.IntN(alphabet))
+	}
+	return page
+}
+
+// FuzzUnsearched holds the frames against a zstd decoder, for pages that shrink and pages that do not.
+func FuzzUnsearched(f *testing.F) {
+	for _, size := range []uint32{0, 1, 5, 12, 13, 1000, maxBlock - 1, maxBlock, maxBlock + 1, maxBlock + 40, 3 * maxBlock} {
+		for _, alphabet := range []uint8{0, 1, 15, 200, 255} {
+			f.Add(uint64(size), size, alphabet, []byte("tail"))
+		}
+	}
+	decoder, _ := zstd.NewReader(nil)
+	var c compressor
+	f.Fuzz(func(t *testing.T, seed uint64, size uint32, alphabet uint8, tail []byte) {
+		page := noise(seed, int(size%(4*maxBlock)), int(alphabet)+1)
+		for _, page := range [][]byte{page, append(page, tail...)} {
+			got, err := decoder.DecodeAll(c.appendUnsearched(nil, page), nil)
+			if err != nil || !bytes.Equal(got, page) {
+				t.Fatalf("the frame does not decode to the page: %v", err)
+			}
+		}
+	})
+}
+
+// BenchmarkCompress compares the frames that need no search with zstd's fastest level.
+func BenchmarkCompress(b *testing.B) {
+	times, hashes := walk(1_767_225_600_000_000, 0, pageSize/8, 8, 4_000_000), noise(1, pageSize, 16)
+	search, _ := searcher()
+	var c compressor
+	for _, way := range []struct {
+		name     string
+		page     []byte
+		compress func(dst, page []byte) []byte
+	}{
+		{"times/strided", times, func(dst, page []byte) []byte { return appendStrided(dst, page, 0, 8, literalBytes(page, 8)) }},
+		{"times/zstd", times, func(dst, page []byte) []byte { return search.EncodeAll(page, dst) }},
+		{"hashes/unsearched", hashes, c.appendUnsearched},
+		{"hashes/zstd", hashes, func(dst, page []byte) []byte { return search.EncodeAll(page, dst) }},
+	} {
+		b.Run(way.name, func(b *testing.B) {
+			b.SetBytes(int64(len(way.page)))
+			var frame []byte
+			for b.Loop() {
+				frame = way.compress(frame[:0], way.page)
+			}
+			b.ReportMetric(float64(len(frame))/float64(len(way.page)), "size")
+		})
+	}
+}
