@@ -118,7 +118,7 @@ func (a *arrowRows) wholeColumn(f *field, from arrow.Field, values arrow.Array) 
 	v := a.vectors[f.leaf]
 	first := len(v.Def) - a.from // where row 0 would have its level
 	v.Def = append(v.Def, bytes.Repeat([]byte{f.def}, a.to-a.from)...)
-	for start, ok := a.from, true; start < a.to; start++ {
+	for start := a.from; start < a.to; start++ {
 		end := start
 		if values.NullN() == 0 {
 			end = a.to
@@ -126,6 +126,7 @@ func (a *arrowRows) wholeColumn(f *field, from arrow.Field, values arrow.Array) 
 		for end < a.to && values.IsValid(end) {
 			end++
 		}
+		var ok bool
 		if v.Data, ok = run(v.Data, start, end); !ok {
 			a.err = nil // it is found again, with its row
 			return false
