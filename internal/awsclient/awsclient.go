@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -68,12 +70,18 @@ func Classify(err error, permission, resource string) error {
 		return retry.Mark(wrapped, retry.ErrThrottled)
 	case strings.HasPrefix(code, "AccessDenied") || code == "Forbidden":
 		return fmt.Errorf("%w: grant %s on %s to these credentials: %w", ErrDenied, permission, resource, err)
-	case status >= 500 && status != http.StatusNotImplemented, errors.As(err, &unsent),
-		status/100 == 2, // the reply broke off
+	case status >= 500 && status != http.StatusNotImplemented, errors.As(err, &unsent), brokeOff(err),
 		code == "RequestTimeout", code == "InternalServiceException", code == "OperationTimeoutException", code == "ResourceNotReadyException":
 		return retry.Mark(wrapped, retry.ErrTransient)
 	}
 	return wrapped
+}
+
+// brokeOff reports a reply that was not read to its end. With a status of 400, it may have been a throttle.
+func brokeOff(err error) bool {
+	var connection *net.OpError
+	status := Status(err)
+	return status/100 == 2 || status != 0 && (errors.As(err, &connection) || errors.Is(err, io.ErrUnexpectedEOF))
 }
 
 // Call runs one call of the SDK, and again while its faults are transient.
