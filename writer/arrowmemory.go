@@ -10,7 +10,7 @@ import (
 const leastReused = 64 << 10
 
 // reusingAllocator gives the memory of released record batches to later ones. Left to the
-// collector, they would double the heap.
+// collector, they would double the heap. It does not zero them: the IPC reader fills what it takes.
 type reusingAllocator struct{ freed sync.Pool }
 
 func (a *reusingAllocator) Allocate(size int) []byte {
@@ -18,7 +18,6 @@ func (a *reusingAllocator) Allocate(size int) []byte {
 		return arrowmemory.DefaultAllocator.Allocate(size)
 	}
 	if b, ok := a.freed.Get().(*[]byte); ok && size <= cap(*b) && cap(*b) <= 2*size {
-		clear((*b)[:size])
 		return (*b)[:size]
 	}
 	return make([]byte, size, size+size/16)

@@ -22,6 +22,15 @@ func (v *Vector) AddLong(leaf *Node, value int64) {
 	v.Def, v.Data = append(v.Def, leaf.Def), binary.LittleEndian.AppendUint64(v.Data, uint64(value))
 }
 
+// AddLongs appends values that begin with first and grow by step.
+func (v *Vector) AddLongs(leaf *Node, count int, first, step int64) {
+	data := v.Data
+	for i := range int64(count) {
+		data = binary.LittleEndian.AppendUint64(data, uint64(first+i*step))
+	}
+	v.Def, v.Data = append(v.Def, bytes.Repeat([]byte{leaf.Def}, count)...), data
+}
+
 // AddBytes appends a value to a top-level leaf of varying width.
 func (v *Vector) AddBytes(leaf *Node, value []byte) {
 	v.Def, v.Data = append(v.Def, leaf.Def), AppendBytes(v.Data, value)
@@ -29,6 +38,9 @@ func (v *Vector) AddBytes(leaf *Node, value []byte) {
 
 // AddNull appends a null to a top-level leaf.
 func (v *Vector) AddNull() { v.Def = append(v.Def, 0) }
+
+// AddNulls appends several.
+func (v *Vector) AddNulls(count int) { v.Def = append(v.Def, make([]byte, count)...) }
 
 // AppendBytes appends a value of varying width to a vector's Data.
 func AppendBytes(data, value []byte) []byte {
@@ -67,6 +79,15 @@ func AsLong(value []byte) int64 {
 		return int64(int32(binary.LittleEndian.Uint32(value)))
 	}
 	return int64(binary.LittleEndian.Uint64(value))
+}
+
+// ReverseDecimals turns decimals from a vector's byte order into Arrow's, or back.
+func ReverseDecimals(data []byte) {
+	for ; len(data) >= 16; data = data[16:] {
+		high, low := binary.BigEndian.Uint64(data), binary.BigEndian.Uint64(data[8:])
+		binary.LittleEndian.PutUint64(data, low)
+		binary.LittleEndian.PutUint64(data[8:], high)
+	}
 }
 
 // Batch is a run of whole rows.

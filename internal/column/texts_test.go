@@ -19,6 +19,7 @@ func appendPlainly(data, text []byte, offsets []int32) []byte {
 // FuzzTexts holds the block copies against append.
 func FuzzTexts(f *testing.F) {
 	f.Add([]byte("held"), bytes.Repeat([]byte("0123456789"), 20), []byte{3, 0, 1, 31, 32, 33, 64, 200})
+	f.Add([]byte{}, bytes.Repeat([]byte("0123456789"), 200), bytes.Repeat([]byte{1, 0, 7, 63, 64, 65}, 9))
 	f.Add([]byte{}, []byte("short"), []byte{0, 2, 3})
 	f.Fuzz(func(t *testing.T, held, text, lengths []byte) {
 		offsets := []int32{0}
@@ -29,6 +30,15 @@ func FuzzTexts(f *testing.F) {
 		got, want := column.AppendTexts(bytes.Clone(held), text, offsets), appendPlainly(bytes.Clone(held), text, offsets)
 		if !bytes.Equal(got, want) {
 			t.Fatalf("got %q, want %q", got, want)
+		}
+		ends := make([]int32, len(offsets)-1)
+		if closed := column.CloseUpTexts(got[len(held):], ends); !bytes.Equal(closed, text[offsets[0]:offsets[len(ends)]]) {
+			t.Fatalf("closed up, the values are %q", closed)
+		}
+		for i, end := range ends {
+			if end != offsets[i+1]-offsets[0] {
+				t.Fatalf("value %d ends at %d, want %d", i, end, offsets[i+1]-offsets[0])
+			}
 		}
 	})
 }

@@ -3,7 +3,6 @@ package decode
 import (
 	"encoding/binary"
 	"fmt"
-	"math"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -25,7 +24,7 @@ func (a *arrowRows) leafRun(f *field, values arrow.Array) runFunc {
 		return longRun(values)
 	case column.Double:
 		if v, ok := values.(*array.Float64); ok {
-			return doubleRun(v.Values())
+			return copiedRun(v.Values())
 		}
 	case column.Bool:
 		if v, ok := values.(*array.Boolean); ok {
@@ -57,7 +56,7 @@ func (a *arrowRows) leafRun(f *field, values arrow.Array) runFunc {
 func longRun(values arrow.Array) runFunc {
 	switch v := values.(type) {
 	case *array.Int64:
-		return integerRun(v.Values())
+		return copiedRun(v.Values())
 	case *array.Int32:
 		return integerRun(v.Values())
 	case *array.Int16:
@@ -74,7 +73,7 @@ func longRun(values arrow.Array) runFunc {
 	return nil
 }
 
-func integerRun[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32](values []T) runFunc {
+func integerRun[T int8 | int16 | int32 | uint8 | uint16 | uint32](values []T) runFunc {
 	return func(data []byte, from, to int) ([]byte, bool) {
 		for _, v := range values[from:to] {
 			data = binary.LittleEndian.AppendUint64(data, uint64(int64(v)))
@@ -83,12 +82,10 @@ func integerRun[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32](values
 	}
 }
 
-func doubleRun(values []float64) runFunc {
+// copiedRun is for values that Arrow and Parquet lay out alike, as they do on a little-endian machine.
+func copiedRun[T int64 | float64](values []T) runFunc {
 	return func(data []byte, from, to int) ([]byte, bool) {
-		for _, v := range values[from:to] {
-			data = binary.LittleEndian.AppendUint64(data, math.Float64bits(v))
-		}
-		return data, true
+		return append(data, arrow.GetBytes(values[from:to])...), true
 	}
 }
 
@@ -107,19 +104,26 @@ func boolRun(values *array.Boolean) runFunc {
 
 func dateRun(values []arrow.Date32) runFunc {
 	return func(data []byte, from, to int) ([]byte, bool) {
-		for _, v := range values[from:to] {
-			if v < scalar.FirstDay || v > scalar.LastDay {
-				return nil, false
-			}
-			data = binary.LittleEndian.AppendUint32(data, uint32(v))
-		}
-		return data, true
+		days := values[from:to]
+		return append(data, arrow.GetBytes(days)...), within(days, scalar.FirstDay, scalar.LastDay)
 	}
+}
+
+func within[T arrow.Date32 | arrow.Timestamp](values []T, least, most T) bool {
+	for _, v := range values {
+		if v < least || v > most {
+			return false
+		}
+	}
+	return true
 }
 
 func timestampRun(values *array.Timestamp) runFunc {
 	unit, raw := unitOf(values), values.Values()
 	return func(data []byte, from, to int) ([]byte, bool) {
+		if unit.factor == 1 {
+			return append(data, arrow.GetBytes(raw[from:to])...), within(raw[from:to], arrow.Timestamp(unit.least), arrow.Timestamp(unit.most-1))
+		}
 		for _, v := range raw[from:to] {
 			micros, exact := unit.micros(v)
 			if !exact {
@@ -133,9 +137,9 @@ func timestampRun(values *array.Timestamp) runFunc {
 
 func decimalRun(values *array.Decimal128) runFunc {
 	return func(data []byte, from, to int) ([]byte, bool) {
-		for _, v := range values.Values()[from:to] {
-			data = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(data, uint64(v.HighBits())), v.LowBits())
-		}
+		at := len(data)
+		data = append(data, arrow.GetBytes(values.Values()[from:to])...)
+		column.ReverseDecimals(data[at:])
 		return data, true
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"math/bits"
+	"slices"
 	"sync"
 
 	"github.com/parquet-go/parquet-go/encoding/rle"
@@ -17,6 +18,8 @@ const (
 	pageSize       = 512 << 10
 	maxPageEntries = 1 << 17
 )
+
+var plainEncodings = []format.Encoding{format.Plain, format.RLE}
 
 // chunk is one encoded leaf of a row group. Its offsets count from its own start.
 type chunk struct {
@@ -39,7 +42,7 @@ var chunkEncoders = sync.Pool{New: func() any { return &chunkEncoder{} }}
 func (e *chunkEncoder) encode(leaf *column.Node, v *column.Vector) (chunk, error) {
 	count := leaf.Count(v.Def)
 	c := chunk{stats: Stats{Values: int64(len(v.Def)), Nulls: int64(len(v.Def) - count)}}
-	c.meta = format.ColumnMetaData{Type: physicalType(leaf), Codec: format.Zstd, NumValues: c.stats.Values, Encoding: []format.Encoding{format.Plain, format.RLE}}
+	c.meta = format.ColumnMetaData{Type: physicalType(leaf), Codec: format.Zstd, NumValues: c.stats.Values, Encoding: slices.Clone(plainEncodings)}
 	e.uncompressed, e.method = 0, searched
 	begin := len(e.out)
 

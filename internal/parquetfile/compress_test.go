@@ -34,9 +34,35 @@ func FuzzStrided(f *testing.F) {
 	f.Fuzz(func(t *testing.T, seed uint64, levels uint32, count uint16, k uint8, step uint64) {
 		width, start := 8<<(k%2), int(levels%200_000)
 		page := walk(seed, start, minStrided+int(count), width, max(step, 1))
-		got, err := decoder.DecodeAll(appendStrided(nil, page, start, width, 1+int(k/2%5)), nil)
+		literal := 1 + int(k/2%5)
+		frame := appendStrided(nil, page, start, width, literal)
+		got, err := decoder.DecodeAll(frame, nil)
 		if err != nil || !bytes.Equal(got, page) {
 			t.Fatalf("the frame does not decode to the page: %v", err)
+		}
+		clear(got)
+		if read := readStrided(got, frame); read && !bytes.Equal(got, page) || !read && literal > 1 {
+			t.Fatal("readStrided does not return the page")
+		}
+	})
+}
+
+// FuzzReadStrided changes a byte of a frame. If readStrided still takes it, a zstd decoder must agree.
+func FuzzReadStrided(f *testing.F) {
+	for at := range uint16(60) {
+		f.Add(uint64(at), uint8(at), at, byte(1<<(at%8)))
+		f.Add(uint64(at), uint8(at), -at, byte(at))
+	}
+	decoder, _ := zstd.NewReader(nil)
+	f.Fuzz(func(t *testing.T, seed uint64, k uint8, at uint16, flip byte) {
+		width := 8 << (k % 2)
+		page := walk(seed, 5, 200, width, 1<<(seed%24))
+		frame := appendStrided(nil, page, 5, width, 1+int(k/2%5))
+		frame[(len(frame)<<16+int(int16(at)))%len(frame)] ^= flip
+		if readStrided(page, frame) {
+			if want, err := decoder.DecodeAll(frame, nil); err != nil || !bytes.Equal(page, want) {
+				t.Fatalf("zstd reads the frame otherwise: %v", err)
+			}
 		}
 	})
 }

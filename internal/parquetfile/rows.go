@@ -60,7 +60,10 @@ func (p *Projection) open(g Group) (readers []*leafReader, firstStep int, err er
 	chunks := g.file.file.RowGroups()[g.index].ColumnChunks()
 	for i, s := range p.sources {
 		r := &leafReader{source: s, leaf: p.shape.Leaves[i]}
-		if s.column != nil {
+		if s.convert != nil {
+			r.plain = g.openPlain(fetched, s.column, r.leaf)
+		}
+		if s.column != nil && r.plain == nil {
 			r.pages = chunks[s.column.Index()].(*parquet.FileColumnChunk).PagesFrom(fetched)
 		}
 		readers = append(readers, r)
@@ -72,6 +75,7 @@ func (p *Projection) open(g Group) (readers []*leafReader, firstStep int, err er
 type leafReader struct {
 	source
 	leaf  *column.Node
+	plain *plainPages // unless nil, it stands in for pages
 	pages *parquet.FilePages
 
 	page   parquet.Page // the one being consumed
@@ -113,6 +117,9 @@ func (v *pageValues) at(i int) []byte {
 }
 
 func (r *leafReader) close() {
+	if r.plain != nil {
+		r.plain.close()
+	}
 	if r.page != nil {
 		parquet.Release(r.page)
 	}
@@ -126,7 +133,7 @@ var errUneven = errors.New("the Parquet file is damaged: a column has fewer rows
 // take moves the next rows into an empty vector.
 func (r *leafReader) take(v *column.Vector, rows int) (err error) {
 	defer guard(&err)
-	if r.pages == nil {
+	if r.column == nil {
 		return r.fill(v, rows)
 	}
 	repeated := r.column.MaxRepetitionLevel() > 0
@@ -178,18 +185,32 @@ func (r *leafReader) fill(v *column.Vector, rows int) error {
 	return nil
 }
 
-func (r *leafReader) readPage() (err error) {
+// nextPage returns the levels of the next page, as the file counts them.
+func (r *leafReader) nextPage() (def, rep []byte, entries int, err error) {
+	if r.plain != nil {
+		entries, err = r.plain.next()
+		return r.plain.def, r.plain.rep, entries, err
+	}
 	if r.page != nil {
 		parquet.Release(r.page)
 	}
 	if r.page, err = r.pages.ReadPage(); err != nil {
 		r.page = nil
+		return nil, nil, 0, err
+	}
+	return r.page.DefinitionLevels(), r.page.RepetitionLevels(), int(r.page.NumValues()), nil
+}
+
+func (r *leafReader) readPage() error {
+	def, rep, entries, err := r.nextPage()
+	if err != nil {
 		return err
 	}
-	if r.defs = append(r.defs[:0], r.page.DefinitionLevels()...); len(r.defs) == 0 {
-		r.defs = append(r.defs, make([]byte, r.page.NumValues())...)
+	if r.defs = append(r.defs[:0], def...); len(r.defs) == 0 {
+		r.defs = append(r.defs, make([]byte, entries)...)
 	}
-	r.def, r.rep = r.defs, r.page.RepetitionLevels()
+	r.def, r.rep = r.defs, rep
+	stored := bytes.Count(r.def, []byte{byte(r.column.MaxDefinitionLevel())})
 	if !r.sameLevels() {
 		for i, level := range r.def {
 			r.def[i] = r.levels[level]
@@ -199,8 +220,11 @@ func (r *leafReader) readPage() (err error) {
 		r.dropInnerEntries()
 		return nil
 	}
-	if int64(r.leaf.Count(r.def)) != r.page.NumValues()-r.page.NumNulls() {
+	if r.leaf.Count(r.def) != stored {
 		return errors.New("the file has nulls in the required column " + r.leaf.Name)
+	}
+	if r.plain != nil {
+		return nil
 	}
 	if dictionary := r.page.Dictionary(); dictionary != nil {
 		decoded := r.page.Data()
@@ -233,6 +257,8 @@ func (r *leafReader) appendValues(v *column.Vector, count int) {
 	}
 	values, data := &r.values, slices.Grow(v.Data, count*max(r.leaf.Width, 8))
 	switch {
+	case r.plain != nil:
+		data = append(data, r.plain.take(r.leaf, count)...)
 	case r.index != nil:
 		data, r.index = r.gather(data, r.index[:count]), r.index[count:]
 	case isAsIs(r.column, r.leaf):

@@ -1,6 +1,7 @@
 package parquetfile
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"slices"
@@ -17,6 +18,9 @@ const (
 	// minStrided is the fewest values that are worth it.
 	minStrided    = 64
 	stridedSample = 4096
+
+	rawLiterals = 0b1100 // with a size of 20 bits
+	allRLE      = 0b01010100
 )
 
 // literalBytes returns the best k for values of 8 bytes, little-endian, or of 16, big-endian. It
@@ -81,11 +85,10 @@ func appendStrided(dst, page []byte, start, width, k int) []byte {
 		}
 		// The value that ended the run follows whole, as the block's last literals.
 		dst, at = append(dst[:len(dst)+n], page[at:end]...), end
-		put24(dst[header+3:], (len(dst)-header-6)<<4|0b1100) // raw literals, with a size of 20 bits
+		put24(dst[header+3:], (len(dst)-header-6)<<4|rawLiterals)
 		if sequences >= 128 {
 			dst = append(dst, byte(sequences>>8+128))
 		}
-		const allRLE = 0b01010100
 		dst = append(dst, byte(sequences), allRLE, byte(k), byte(bits.Len(uint(offset))-1), byte(width-k-minMatch), byte(offset))
 		put24(dst[header:], (len(dst)-header-3)<<3|blockCompressed<<1)
 		offset = 1
@@ -94,3 +97,72 @@ func appendStrided(dst, page []byte, start, width, k int) []byte {
 }
 
 func put24(dst []byte, n int) { dst[0], dst[1], dst[2] = byte(n), byte(n>>8), byte(n>>16) }
+
+// readStrided fills a page from a frame of appendStrided's. It reports false for any other frame,
+// and for some with k = 1. zstd's decoder takes several times as long, as it waits for each value
+// before the next.
+func readStrided(page, frame []byte) bool {
+	frame, ok := bytes.CutPrefix(frame, appendFrameHeader(nil, len(page)))
+	for at, offset := 0, 0; ok && len(frame) >= 3; {
+		header := get24(frame)
+		size, begin := header>>3, at
+		if frame = frame[3:]; size > len(frame) {
+			return false
+		}
+		literals := frame[:size]
+		if kind := header >> 1 & 3; kind == blockCompressed {
+			literals, at, ok = readSequences(page, literals, at, &offset)
+		} else {
+			ok = kind == blockRaw
+		}
+		if at += len(literals); !ok || at > len(page) || max(size, at-begin) > min(maxBlock, len(page)) {
+			return false
+		}
+		copy(page[at-len(literals):], literals)
+		if frame = frame[size:]; header&1 == 1 {
+			return at == len(page) && len(frame) == 0
+		}
+	}
+	return false
+}
+
+// readSequences writes a block's values from at on, and returns its last literals and their place.
+func readSequences(page, block []byte, at int, offset *int) (literals []byte, end int, ok bool) {
+	const leastHeader = 6
+	if len(block) < 3 || block[0]&15 != rawLiterals || len(block) < 3+get24(block)>>4+leastHeader {
+		return nil, 0, false
+	}
+	literals, header := block[3:3+get24(block)>>4], block[3+get24(block)>>4:]
+	sequences := int(header[0])
+	if header = header[1:]; sequences >= 128 && sequences < 255 {
+		sequences, header = (sequences-128)<<8+int(header[0]), header[1:]
+	} else if sequences == 255 {
+		return nil, 0, false
+	}
+	if len(header) != leastHeader-1 || header[0] != allRLE || int(header[2]) != bits.Len8(header[4])-1 {
+		return nil, 0, false
+	}
+	k := int(header[1])
+	width := k + minMatch + int(header[3])
+	if sequences == 1 && int(header[4]) == width+3 {
+		*offset = width
+	} else if header[4] != 1 {
+		return nil, 0, false
+	}
+	// Each load of literals reads a word, for which the block must have room.
+	if end = at + sequences*width; width != *offset || width != 8 && width != 16 || k < 1 || k > 8-minMatch ||
+		sequences == 0 || at < width || end > len(page) || sequences*k > len(literals) || 3+(sequences-1)*k+8 > len(block) {
+		return nil, 0, false
+	}
+	low := uint64(1)<<(8*k) - 1
+	first, second := binary.LittleEndian.Uint64(page[at-width:])&^low, binary.LittleEndian.Uint64(page[at-8:])
+	for from := 3; at < end; at, from = at+width, from+k {
+		binary.LittleEndian.PutUint64(page[at:], first|binary.LittleEndian.Uint64(block[from:])&low)
+		if width == 16 {
+			binary.LittleEndian.PutUint64(page[at+8:], second)
+		}
+	}
+	return literals[sequences*k:], end, true
+}
+
+func get24(src []byte) int { return int(src[0]) | int(src[1])<<8 | int(src[2])<<16 }

@@ -16,7 +16,11 @@ import (
 	"github.com/singerlake/singerlake/internal/version"
 )
 
-const magic = "PAR1"
+const (
+	magic = "PAR1"
+	// Java's readers trust string statistics only from a writer whose name has this form.
+	createdBy = "singerlake version "
+)
 
 // RowGroup is a batch that is encoded and compressed, and can go into any file of its shape.
 type RowGroup struct {
@@ -124,8 +128,7 @@ func (w *Writer) Close(ctx context.Context, metadata []KeyValue) error {
 	}
 	footer, err := thrift.Marshal(&thrift.CompactProtocol{}, &format.FileMetaData{
 		Version: 1, Schema: schema.elements, NumRows: w.Rows, RowGroups: w.groups, KeyValueMetadata: metadata, ColumnOrders: orders,
-		// Java's readers trust string statistics only from a writer whose name has this form.
-		CreatedBy: "singerlake version " + version.Number + " (build go)",
+		CreatedBy: createdBy + version.Number + " (build go)",
 	})
 	if err != nil {
 		return err

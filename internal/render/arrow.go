@@ -2,7 +2,6 @@ package render
 
 import (
 	"bytes"
-	"encoding/binary"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -174,24 +173,32 @@ func listOffsets(v *column.Vector, list *field, itemDef byte) (offsets []int32) 
 
 // stringBuffers closes strings up where they lie, over their lengths.
 func stringBuffers(f *field, slots, values []byte) []*memory.Buffer {
+	offsets := make([]int32, len(slots)+1)
 	var data []byte
-	offsets, at := make([]int32, len(slots)+1), 0
-	for i, def := range slots {
-		if def == f.Def {
+	if f.Kind == column.String {
+		data = column.CloseUpTexts(values, offsets[1:f.Count(slots)+1])
+	} else {
+		for i, at := 1, 0; at < len(values); i++ {
 			var value []byte
-			if value, at = f.Value(values, at); f.Kind == column.String {
-				data = column.AppendShort(values[:len(data):at], value)
-			} else {
-				data = appendText(data, f, value)
-			}
+			value, at = f.Value(values, at)
+			data = appendText(data, f, value)
+			offsets[i] = int32(len(data))
 		}
-		offsets[i+1] = int32(len(data))
+	}
+	// So far there is an offset for each value. A null repeats the one before.
+	for slot, value := len(slots), f.Count(slots); slot > value; slot-- {
+		if offsets[slot] = offsets[value]; slots[slot-1] == f.Def {
+			value--
+		}
 	}
 	return []*memory.Buffer{offsetBuffer(offsets), memory.NewBufferBytes(data)}
 }
 
 func fixedValues(f *field, slots, values []byte, nulls int) []byte {
-	if nulls == 0 && f.Kind != column.Bool && f.Kind != column.Decimal {
+	if f.Kind == column.Decimal {
+		column.ReverseDecimals(values)
+	}
+	if nulls == 0 && f.Kind != column.Bool {
 		return values
 	}
 	out := make([]byte, len(slots)*f.Width)
@@ -199,13 +206,9 @@ func fixedValues(f *field, slots, values []byte, nulls int) []byte {
 		if def != f.Def {
 			continue
 		}
-		switch f.Kind {
-		case column.Bool:
+		if f.Kind == column.Bool {
 			out[i>>3] |= values[0] << (i & 7)
-		case column.Decimal:
-			binary.LittleEndian.PutUint64(out[16*i:], binary.BigEndian.Uint64(values[8:]))
-			binary.LittleEndian.PutUint64(out[16*i+8:], binary.BigEndian.Uint64(values))
-		default:
+		} else {
 			copy(out[i*f.Width:], values[:f.Width])
 		}
 		values = values[f.Width:]
