@@ -37,7 +37,8 @@ var (
 	unpacker       = sync.OnceValues(func() (*zstd.Decoder, error) {
 		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
 	})
-	errBadPage = errors.New("the Parquet file is damaged: a page does not match its header")
+	errBadPage     = errors.New("the Parquet file is damaged: a page does not match its header")
+	errBadChecksum = errors.New("the Parquet file is damaged: a page does not match its checksum")
 )
 
 // openPlain returns nil for any other chunk, and for one whose values the leaf cannot take as they are.
@@ -77,7 +78,10 @@ func (p *plainPages) next() (entries int, err error) {
 	if _, err = io.ReadFull(p.input, p.packed); err != nil {
 		return 0, err
 	}
-	if int32(crc32.ChecksumIEEE(p.packed)) != header.CRC || !p.unpack(size) {
+	if int32(crc32.ChecksumIEEE(p.packed)) != header.CRC {
+		return 0, errBadChecksum
+	}
+	if !p.unpack(size) {
 		return 0, errBadPage
 	}
 	p.values = slices.Clip(p.page)
