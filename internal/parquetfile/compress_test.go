@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
@@ -98,7 +99,11 @@ func FuzzUnsearched(f *testing.F) {
 
 // BenchmarkCompress compares the frames that need no search with zstd's fastest level.
 func BenchmarkCompress(b *testing.B) {
-	times, hashes := walk(1_767_225_600_000_000, 0, pageSize/8, 8, 4_000_000), noise(1, pageSize, 16)
+	times := walk(1_767_225_600_000_000, 0, pageSize/8, 8, 4_000_000)
+	var hashes []byte // as a page holds them: each after its length
+	for digits := range slices.Chunk(noise(1, pageSize, 16), 32) {
+		hashes = append(binary.LittleEndian.AppendUint32(hashes, 32), digits...)
+	}
 	search, _ := searcher()
 	var c compressor
 	for _, way := range []struct {
