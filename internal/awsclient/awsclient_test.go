@@ -32,15 +32,15 @@ func TestOnlyAReplyThatBreaksOffIsAskedForAgain(t *testing.T) {
 	} {
 		var calls atomic.Int32
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			io.Copy(io.Discard, r.Body)
+			_, _ = io.Copy(io.Discard, r.Body)
 			if calls.Add(1) > 1 {
-				io.WriteString(w, "{}")
+				_, _ = io.WriteString(w, "{}")
 				return
 			}
 			conn, _, _ := http.NewResponseController(w).Hijack()
 			defer conn.Close()
-			if io.WriteString(conn, "HTTP/1.1 "+c.reply); c.reset {
-				conn.(*net.TCPConn).SetLinger(0)
+			if _, _ = io.WriteString(conn, "HTTP/1.1 "+c.reply); c.reset {
+				_ = conn.(*net.TCPConn).SetLinger(0)
 			}
 		}))
 		t.Cleanup(server.Close)
