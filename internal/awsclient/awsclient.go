@@ -36,7 +36,19 @@ func Load(ctx context.Context, region string) (aws.Config, error) {
 		return cfg, fmt.Errorf("read the AWS configuration: %w", err)
 	}
 	cfg.Retryer = func() aws.Retryer { return aws.NopRetryer{} }
+	cfg.HTTPClient = plainBodies{cfg.HTTPClient} // only now, as the SDK adds AWS_CA_BUNDLE to no other type
 	return cfg, nil
+}
+
+// plainBodies hides a request body's WriteTo. The SDK's fails once the reply has begun, and
+// net/http may then drop the connection under that reply.
+type plainBodies struct{ aws.HTTPClient }
+
+func (c plainBodies) Do(r *http.Request) (*http.Response, error) {
+	if _, ok := r.Body.(io.WriterTo); ok && r.ContentLength != 0 {
+		r.Body = struct{ io.ReadCloser }{r.Body}
+	}
+	return c.HTTPClient.Do(r)
 }
 
 // Code returns the service's name for an error, or "".

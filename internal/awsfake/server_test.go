@@ -2,20 +2,18 @@ package awsfake_test
 
 import (
 	"errors"
-	"io"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/glue"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/singerlake/singerlake/internal/awsclient"
 	"github.com/singerlake/singerlake/internal/awsfake"
 )
 
@@ -30,22 +28,10 @@ type account struct {
 func connect(t *testing.T, server *awsfake.Server) account {
 	t.Helper()
 	server.SetEnv(t)
-	settings, err := config.LoadDefaultConfig(t.Context(), config.WithRetryMaxAttempts(1))
+	settings, err := awsclient.Load(t.Context(), "")
 	wantCode(t, err, "")
-	settings.HTTPClient = plainBodies{settings.HTTPClient}
 	quiet := func(o *s3.Options) { o.DisableLogOutputChecksumValidationSkipped = true }
 	return account{server, t, s3.NewFromConfig(settings, quiet), glue.NewFromConfig(settings)}
-}
-
-// plainBodies hides a request body's WriteTo. The SDK's fails once the reply has begun, and
-// net/http may then drop the connection under that reply.
-type plainBodies struct{ aws.HTTPClient }
-
-func (c plainBodies) Do(r *http.Request) (*http.Response, error) {
-	if _, ok := r.Body.(io.WriterTo); ok && r.ContentLength != 0 {
-		r.Body = struct{ io.ReadCloser }{r.Body}
-	}
-	return c.HTTPClient.Do(r)
 }
 
 func (a account) put(key, content string) error {
