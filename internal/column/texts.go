@@ -9,49 +9,54 @@ import (
 // branch that is hard to predict. BenchmarkTexts shows the gain.
 const ShortText = 32
 
-// AppendShort is append for values that are mostly short. It may read value's spare capacity, and
-// write to dst's.
-func AppendShort(dst, value []byte) []byte {
-	n := len(dst)
-	if len(value) > ShortText || cap(value) < ShortText || cap(dst)-n < ShortText {
-		return append(dst, value...)
-	}
-	block := [ShortText]byte(value[:ShortText])
-	*(*[ShortText]byte)(dst[n : n+ShortText]) = block
-	return dst[:n+len(value)]
-}
+type shortText [ShortText]byte
 
-// textBlock is what the loops below copy at once.
-type textBlock [2 * ShortText]byte
+// copyShort goes by halves, each of which fits a register.
+func copyShort(dst, src *shortText) {
+	*(*[16]byte)(dst[:]) = *(*[16]byte)(src[:])
+	*(*[16]byte)(dst[16:]) = *(*[16]byte)(src[16:])
+}
 
 // AppendTexts appends to a vector's Data the values that lie between successive offsets in text.
 func AppendTexts[T int32 | uint32](data, text []byte, offsets []T) []byte {
 	to, from := len(data), int(offsets[0])
-	data = slices.Grow(data, 4*len(offsets)+int(offsets[len(offsets)-1])-from+len(textBlock{}))
+	data = slices.Grow(data, 4*len(offsets)+int(offsets[len(offsets)-1])-from+ShortText)
 	data = data[:cap(data)]
 	for _, end := range offsets[1:] {
-		size := int(end) - from
-		binary.LittleEndian.PutUint32(data[to:], uint32(size))
-		if to += 4; uint(size) <= uint(len(textBlock{})) && from+len(textBlock{}) <= len(text) {
-			block := textBlock(text[from:])
-			*(*textBlock)(data[to:]) = block
+		size, out := int(end)-from, (*[4 + ShortText]byte)(data[to:to+4+ShortText])
+		binary.LittleEndian.PutUint32(out[:], uint32(size))
+		if uint(size) <= ShortText && from+ShortText <= len(text) {
+			copyShort((*shortText)(out[4:]), (*shortText)(text[from:from+ShortText]))
 		} else {
-			copy(data[to:], text[from:end])
+			copy(data[to+4:], text[from:end])
 		}
-		to, from = to+size, int(end)
+		to, from = to+4+size, int(end)
 	}
 	return data[:to]
+}
+
+// GatherTexts appends some of the runs of bytes that lie between successive offsets in text.
+func GatherTexts(data, text []byte, offsets []uint32, indexes []int32) []byte {
+	for _, i := range indexes {
+		to, from, end := len(data), int(offsets[i]), int(offsets[i+1])
+		if end-from <= ShortText && from+ShortText <= cap(text) && to+ShortText <= cap(data) {
+			copyShort((*shortText)(data[to:to+ShortText]), (*shortText)(text[from:from+ShortText]))
+			data = data[:to+end-from]
+		} else {
+			data = append(data, text[from:end]...)
+		}
+	}
+	return data
 }
 
 // CloseUpTexts undoes AppendTexts in place. It returns the text, and fills in where each value ends.
 func CloseUpTexts(data []byte, ends []int32) []byte {
 	from, to := 0, 0
 	for i := range ends {
-		size := int(binary.LittleEndian.Uint32(data[from:]))
-		// A block must not reach what is still to be read.
-		if from += 4; size <= len(textBlock{}) && from-to >= len(textBlock{}) && from+len(textBlock{}) <= len(data) {
-			block := textBlock(data[from:])
-			*(*textBlock)(data[to:]) = block
+		size := int(binary.LittleEndian.Uint32(data[from : from+4]))
+		// A short copy must not reach what is still to be read.
+		if from += 4; size <= ShortText && from-to >= ShortText && from+ShortText <= len(data) {
+			copyShort((*shortText)(data[to:to+ShortText]), (*shortText)(data[from:from+ShortText]))
 		} else {
 			copy(data[to:], data[from:from+size])
 		}

@@ -31,6 +31,19 @@ func FuzzTexts(f *testing.F) {
 		if !bytes.Equal(got, want) {
 			t.Fatalf("got %q, want %q", got, want)
 		}
+		var runs []uint32
+		var indexes []int32
+		for _, offset := range offsets {
+			runs = append(runs, uint32(offset))
+		}
+		gathered := bytes.Clone(held)
+		for _, length := range lengths[min(1, len(lengths)):] {
+			i := int32(int(length) % (len(offsets) - 1))
+			indexes, gathered = append(indexes, i), append(gathered, text[offsets[i]:offsets[i+1]]...)
+		}
+		if got := column.GatherTexts(append(make([]byte, 0, len(text)), held...), text, runs, indexes); !bytes.Equal(got, gathered) {
+			t.Fatalf("gathered %q, want %q", got, gathered)
+		}
 		ends := make([]int32, len(offsets)-1)
 		if closed := column.CloseUpTexts(got[len(held):], ends); !bytes.Equal(closed, text[offsets[0]:offsets[len(ends)]]) {
 			t.Fatalf("closed up, the values are %q", closed)

@@ -293,8 +293,5 @@ func (r *leafReader) gather(data []byte, indexes []int32) []byte {
 		}
 		return data
 	}
-	for _, i := range indexes {
-		data = column.AppendShort(data, r.dict.at(int(i)))
-	}
-	return data
+	return column.GatherTexts(data, r.dict.data, r.dict.offsets, indexes)
 }
