@@ -53,7 +53,7 @@ func (e *chunkEncoder) encode(leaf *column.Node, v *column.Vector) (chunk, error
 			c.stats.NaNs = 0
 			c.stats.setBounds(leaf, v.Data)
 		}
-		header := format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(len(d.entries))})}
+		header := format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(len(d.keys))})}
 		if err := e.addPage(&header, appendPlain(e.page[:0], leaf, d.values), 0, 0); err != nil {
 			return c, err
 		}

@@ -1,8 +1,10 @@
 package parquetfile
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/maphash"
+	"math"
 	"math/bits"
 	"slices"
 
@@ -15,6 +17,8 @@ const (
 	// sampleSize values are enough to tell that a column has too many distinct ones.
 	sampleSize = 2048
 	spread     = 0x9E3779B97F4A7C15
+	// keySize is the longest value that a key holds whole.
+	keySize = 16
 )
 
 var seed = maphash.MakeSeed()
@@ -23,16 +27,34 @@ var seed = maphash.MakeSeed()
 type dictionary struct {
 	values  []byte  // in a vector's form
 	indexes []int32 // of each value of the chunk
-	entries []entry
+	keys    []key
 	// distinct is set if the dictionary was given up because its sample hardly repeats.
 	distinct bool
-	slots    []uint16 // an open-addressed table of entry numbers, from 1
+
+	starts []uint32 // of each entry in values
+	slots  []uint16 // an open-addressed table of entry numbers, from 1
+	shift  uint8
 }
 
-// entry identifies a value of up to 16 bytes by its words alone, and a longer one by hash and place.
-type entry struct {
-	first, last uint64
-	size, at    uint32
+// key is a short value in a vector's form, with zeros after it. A longer value has a hash for its
+// second word.
+type key struct{ first, second uint64 }
+
+// masks keeps that many bytes of a key.
+var masks = func() (masks [keySize + 1]key) {
+	for size := range masks {
+		masks[size] = key{^(math.MaxUint64 << (8 * size)), ^(math.MaxUint64 << (8 * max(size-8, 0)))}
+	}
+	return masks
+}()
+
+func keyAt(data *[keySize]byte, size int) key {
+	return key{binary.LittleEndian.Uint64(data[:]) & masks[size].first, binary.LittleEndian.Uint64(data[8:]) & masks[size].second}
+}
+
+func (k key) slot(shift uint8) uint64 {
+	high, low := bits.Mul64(k.first^spread, k.second^0xD6E8FEB86659FD93)
+	return (high ^ low) * spread >> (shift & 63)
 }
 
 // build reports whether the count values in data repeat enough for a dictionary to pay.
@@ -41,60 +63,81 @@ func (d *dictionary) build(leaf *column.Node, data []byte, count int) bool {
 	if d.distinct = false; limit == 0 || leaf.Kind == column.Bool {
 		return false
 	}
+	d.values, d.keys, d.starts, d.indexes = d.values[:0], d.keys[:0], d.starts[:0], slices.Grow(d.indexes[:0], count)[:count]
+	if _, size := leaf.Value(data, 0); size <= maxDictionaryBytes && bytes.Equal(data[size:], data[:len(data)-size]) { // all are alike
+		d.values, d.keys = append(d.values, data[:size]...), append(d.keys, key{})
+		clear(d.indexes)
+		return true
+	}
 	size := bits.Len(uint(limit)) + 1
-	d.slots = slices.Grow(d.slots[:0], 1<<size)[:1<<size]
+	d.slots, d.shift = slices.Grow(d.slots[:0], 1<<size)[:1<<size], uint8(64-size)
 	clear(d.slots)
-	d.values, d.entries, d.indexes = d.values[:0], d.entries[:0], slices.Grow(d.indexes[:0], count)[:count]
 
 	// With few enough distinct values, a sample of n has at least n*n/count repeats.
 	sample := min(sampleSize, count/4)
-	at, ok := d.add(leaf, data, 0, d.indexes[:sample], limit)
-	if d.distinct = ok && sample-len(d.entries) < sample*sample/count; !ok || d.distinct {
+	data, ok := d.add(leaf, data, d.indexes[:sample], limit)
+	if d.distinct = ok && sample-len(d.keys) < sample*sample/count; !ok || d.distinct {
 		return false
 	}
-	_, ok = d.add(leaf, data, at, d.indexes[sample:], limit)
+	_, ok = d.add(leaf, data, d.indexes[sample:], limit)
 	return ok
 }
 
-func (d *dictionary) add(leaf *column.Node, data []byte, at int, indexes []int32, limit int) (next int, ok bool) {
-	slots, width := d.slots, leaf.Width
-	mask, shift := uint64(len(slots)-1), uint(64-bits.Len(uint(len(slots)-1)))&63
-	for i := range indexes {
-		var want entry
-		var value []byte
-		start := at
-		if width == 8 {
-			want.first, at = binary.LittleEndian.Uint64(data[at:]), at+8
-		} else {
-			value, at = leaf.Value(data, at)
-			switch want.size = uint32(len(value)); {
-			case len(value) <= 8:
-				want.first = head(value)
-			case len(value) <= 16:
-				want.first, want.last = binary.LittleEndian.Uint64(value), binary.LittleEndian.Uint64(value[len(value)-8:])
-			default:
-				want.first = maphash.Bytes(seed, value)
-			}
+// add fills indexes from the front of data, and returns the rest.
+func (d *dictionary) add(leaf *column.Node, data []byte, indexes []int32, limit int) (rest []byte, ok bool) {
+	at := 0
+	for done := 0; ; done++ {
+		if done, at = d.findShort(leaf.Width, data, at, indexes, done); done == len(indexes) {
+			return data[at:], true
 		}
-		high, low := bits.Mul64(want.first^spread, want.last^0xD6E8FEB86659FD93)
-		for slot := (high ^ low) * spread >> shift; ; slot = (slot + 1) & mask {
-			number := slots[slot]
-			if number == 0 {
-				if len(d.entries) == limit || len(d.values)+at-start > maxDictionaryBytes {
-					return at, false
-				}
-				d.values = append(d.values, data[start:at]...)
-				want.at = uint32(len(d.values) - len(value))
-				indexes[i], d.entries = int32(len(d.entries)), append(d.entries, want)
-				slots[slot] = uint16(len(d.entries))
-				break
-			}
-			e := &d.entries[number-1]
-			if e.first == want.first && e.last == want.last && e.size == want.size && (want.size <= 16 || string(d.values[e.at:e.at+e.size]) == string(value)) {
-				indexes[i] = int32(number - 1)
-				break
-			}
+		_, next := leaf.Value(data, at)
+		if indexes[done], ok = d.enter(data[at:next], limit); !ok {
+			return nil, false
+		}
+		at = next
+	}
+}
+
+// findShort goes on while values are short and known, as nearly all are. It makes no call, so its
+// variables stay in registers.
+func (d *dictionary) findShort(width int, data []byte, at int, indexes []int32, done int) (int, int) {
+	for ; done < len(indexes) && at+keySize <= len(data); done++ {
+		value, size := (*[keySize]byte)(data[at:at+keySize]), width
+		if size == 0 {
+			size = 4 + int(binary.LittleEndian.Uint32(value[:]))
+		}
+		if size > keySize {
+			break
+		}
+		want := keyAt(value, size)
+		number := int(d.slots[want.slot(d.shift)])
+		if number == 0 || d.keys[number-1] != want {
+			break
+		}
+		indexes[done], at = int32(number-1), at+size
+	}
+	return done, at
+}
+
+// enter returns the index of a value in a vector's form, or false if it is new and there is no room.
+func (d *dictionary) enter(value []byte, limit int) (index int32, ok bool) {
+	var want key
+	if len(value) > keySize {
+		want = key{binary.LittleEndian.Uint64(value), maphash.Bytes(seed, value)}
+	} else {
+		var padded [keySize]byte
+		want = keyAt(&padded, copy(padded[:], value))
+	}
+	slot := want.slot(d.shift)
+	for ; d.slots[slot] != 0; slot = (slot + 1) & uint64(len(d.slots)-1) {
+		if index = int32(d.slots[slot] - 1); d.keys[index] == want && bytes.HasPrefix(d.values[d.starts[index]:], value) {
+			return index, true
 		}
 	}
-	return at, true
+	if len(d.keys) == limit || len(d.values)+len(value) > maxDictionaryBytes {
+		return 0, false
+	}
+	d.keys, d.starts, d.values = append(d.keys, want), append(d.starts, uint32(len(d.values))), append(d.values, value...)
+	d.slots[slot] = uint16(len(d.keys))
+	return int32(len(d.keys) - 1), true
 }
