@@ -65,26 +65,20 @@ func appendStrided(dst, page []byte, start, width, k int) []byte {
 	dst = appendRaw(dst, page[:at], false)
 	// The first sequence states its offset, plus 3. Later ones say 1: the same again.
 	for offset := width + 3; at+width <= len(page); {
-		header, begin, limit := len(dst), at, min(len(page), at+min(maxBlock, len(page))-2*width)
+		header, limit := len(dst), min(len(page), at+min(maxBlock, len(page))-2*width)
 		if offset > 1 {
 			limit = at + width
 		}
 		dst = slices.Grow(dst, limit-at+32)[:header+6]
-		out, n := dst[len(dst):cap(dst)], 0
-		for ; at+width <= limit; at, n = at+width, n+k {
-			word := binary.LittleEndian.Uint64(page[at:])
-			if (word^binary.LittleEndian.Uint64(page[at-width:]))>>(8*k&63) != 0 || width == 16 && binary.LittleEndian.Uint64(page[at+8:]) != binary.LittleEndian.Uint64(page[at-8:]) {
-				break
-			}
-			binary.LittleEndian.PutUint64(out[n:], word)
-		}
-		sequences, end := (at-begin)/width, min(at+width, len(page))
+		sequences := putLiterals(dst[len(dst):cap(dst)], page[at-width:max(at, limit)], width, k)
+		at += sequences * width
+		end := min(at+width, len(page))
 		if sequences == 0 {
 			dst, at = appendRaw(dst[:header], page[at:end], false), end
 			continue
 		}
 		// The value that ended the run follows whole, as the block's last literals.
-		dst, at = append(dst[:len(dst)+n], page[at:end]...), end
+		dst, at = append(dst[:len(dst)+sequences*k], page[at:end]...), end
 		put24(dst[header+3:], (len(dst)-header-6)<<4|rawLiterals)
 		if sequences >= 128 {
 			dst = append(dst, byte(sequences>>8+128))
@@ -94,6 +88,20 @@ func appendStrided(dst, page []byte, start, width, k int) []byte {
 		offset = 1
 	}
 	return appendRaw(dst, page[at:], true)
+}
+
+// putLiterals writes the k bytes of each value after the first, for as long as the other bytes stay
+// the same. It returns how many values that is.
+func putLiterals(out, values []byte, width, k int) (count int) {
+	first, last, high := binary.LittleEndian.Uint64(values), binary.LittleEndian.Uint64(values[width-8:]), ^uint64(0)<<(8*k)
+	for at, n := width, 0; at+width <= len(values); at, n, count = at+width, n+k, count+1 {
+		word := binary.LittleEndian.Uint64(values[at : at+8])
+		if (word^first)&high != 0 || width == 16 && binary.LittleEndian.Uint64(values[at+8:at+16]) != last {
+			break
+		}
+		binary.LittleEndian.PutUint64(out[n:n+8], word)
+	}
+	return count
 }
 
 func put24(dst []byte, n int) { dst[0], dst[1], dst[2] = byte(n), byte(n>>8), byte(n>>16) }
@@ -154,15 +162,20 @@ func readSequences(page, block []byte, at int, offset *int) (literals []byte, en
 		sequences == 0 || at < width || end > len(page) || sequences*k > len(literals) || 3+(sequences-1)*k+8 > len(block) {
 		return nil, 0, false
 	}
+	takeLiterals(page[at-width:end], block[3:], width, k)
+	return literals[sequences*k:], end, true
+}
+
+// takeLiterals undoes putLiterals: it fills in the values after the first.
+func takeLiterals(values, literals []byte, width, k int) {
 	low := uint64(1)<<(8*k) - 1
-	first, second := binary.LittleEndian.Uint64(page[at-width:])&^low, binary.LittleEndian.Uint64(page[at-8:])
-	for from := 3; at < end; at, from = at+width, from+k {
-		binary.LittleEndian.PutUint64(page[at:], first|binary.LittleEndian.Uint64(block[from:])&low)
+	first, last := binary.LittleEndian.Uint64(values)&^low, binary.LittleEndian.Uint64(values[width-8:])
+	for at, n := width, 0; at < len(values); at, n = at+width, n+k {
+		binary.LittleEndian.PutUint64(values[at:at+8], first|binary.LittleEndian.Uint64(literals[n:n+8])&low)
 		if width == 16 {
-			binary.LittleEndian.PutUint64(page[at+8:], second)
+			binary.LittleEndian.PutUint64(values[at+8:at+16], last)
 		}
 	}
-	return literals[sequences*k:], end, true
 }
 
 func get24(src []byte) int { return int(src[0]) | int(src[1])<<8 | int(src[2])<<16 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -53,7 +52,9 @@ func Encode(b *column.Batch) (*RowGroup, error) {
 	count := min(runtime.GOMAXPROCS(0), used/pageSize)
 	for range count {
 		memory := chunkMemory.Get().(*[]byte)
-		*memory, g.memory = slices.Grow((*memory)[:0], used/2/count), append(g.memory, memory)
+		if g.memory = append(g.memory, memory); cap(*memory) < used/3/count {
+			*memory = make([]byte, 0, used/2/count) // unlike slices.Grow, this touches no page
+		}
 		workers.Go(func() error { return work(memory) })
 	}
 	return g, workers.Wait()
