@@ -87,7 +87,7 @@ func (p *Partitioner) Split(runs []PartitionRun, b *column.Batch) ([]PartitionRu
 	}
 	cursors := make([]partitionCursor, len(p.fields))
 	var key []byte
-	for row := range b.Rows {
+	for row := 0; row < b.Rows; {
 		changed := row == 0
 		for i := range p.fields {
 			moved, err := cursors[i].next(&p.fields[i], b, row)
@@ -105,7 +105,11 @@ func (p *Partitioner) Split(runs []PartitionRun, b *column.Batch) ([]PartitionRu
 		if changed {
 			runs = append(runs, PartitionRun{Key: string(key)})
 		}
-		runs[len(runs)-1].Rows++
+		end := row + 1
+		if len(cursors) == 1 {
+			end = cursors[0].skipPeriod(&p.fields[0], b, end)
+		}
+		runs[len(runs)-1].Rows, row = runs[len(runs)-1].Rows+end-row, end
 	}
 	return runs, nil
 }
@@ -116,6 +120,21 @@ type partitionCursor struct {
 	value    []byte
 	result   []byte // empty for null, else a byte and the result in Iceberg's binary form
 	from, to int64  // the times that have the same result
+}
+
+// skipPeriod passes the rows whose timestamps have the current result, as whole batches mostly do.
+func (c *partitionCursor) skipPeriod(f *partitionSource, b *column.Batch, row int) (end int) {
+	if f.unit == "" || len(c.result) == 0 || f.leaf.Kind == column.Date {
+		return row
+	}
+	v, at := &b.Vectors[f.leaf.First], c.at
+	for ; row < len(v.Def) && v.Def[row] == f.leaf.Def; row, at = row+1, at+8 {
+		if micros := column.AsLong(v.Data[at : at+8]); micros < c.from || micros >= c.to {
+			break
+		}
+	}
+	c.at = at
+	return row
 }
 
 func (c *partitionCursor) next(f *partitionSource, b *column.Batch, row int) (changed bool, err error) {
