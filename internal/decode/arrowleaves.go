@@ -91,12 +91,9 @@ func copiedRun[T int64 | float64](values []T) runFunc {
 
 func boolRun(values *array.Boolean) runFunc {
 	return func(data []byte, from, to int) ([]byte, bool) {
-		for i := from; i < to; i++ {
-			var truth byte
-			if values.Value(i) {
-				truth = 1
-			}
-			data = append(data, truth)
+		bits, offset := values.Data().Buffers()[1].Bytes(), values.Data().Offset()
+		for i := offset + from; i < offset+to; i++ {
+			data = append(data, bits[i>>3]>>(i&7)&1)
 		}
 		return data, true
 	}

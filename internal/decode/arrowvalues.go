@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
 	"github.com/singerlake/singerlake/internal/arrowjson"
 	"github.com/singerlake/singerlake/internal/column"
@@ -118,12 +119,13 @@ func (a *arrowRows) wholeColumn(f *field, from arrow.Field, values arrow.Array) 
 	v := a.vectors[f.leaf]
 	first := len(v.Def) - a.from // where row 0 would have its level
 	v.Def = append(v.Def, bytes.Repeat([]byte{f.def}, a.to-a.from)...)
+	valid, offset := values.NullBitmapBytes(), values.Data().Offset()
 	for start := a.from; start < a.to; start++ {
 		end := start
 		if values.NullN() == 0 {
 			end = a.to
 		}
-		for end < a.to && values.IsValid(end) {
+		for end < a.to && bitutil.BitIsSet(valid, offset+end) {
 			end++
 		}
 		var ok bool

@@ -173,10 +173,10 @@ func listOffsets(v *column.Vector, list *field, itemDef byte) (offsets []int32) 
 
 // stringBuffers closes strings up where they lie, over their lengths.
 func stringBuffers(f *field, slots, values []byte) []*memory.Buffer {
-	offsets := make([]int32, len(slots)+1)
+	offsets, count := make([]int32, len(slots)+1), f.Count(slots)
 	var data []byte
 	if f.Kind == column.String {
-		data = column.CloseUpTexts(values, offsets[1:f.Count(slots)+1])
+		data = column.CloseUpTexts(values, offsets[1:count+1])
 	} else {
 		for i, at := 1, 0; at < len(values); i++ {
 			var value []byte
@@ -186,7 +186,7 @@ func stringBuffers(f *field, slots, values []byte) []*memory.Buffer {
 		}
 	}
 	// So far there is an offset for each value. A null repeats the one before.
-	for slot, value := len(slots), f.Count(slots); slot > value; slot-- {
+	for slot, value := len(slots), count; slot > value; slot-- {
 		if offsets[slot] = offsets[value]; slots[slot-1] == f.Def {
 			value--
 		}
