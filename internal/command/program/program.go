@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/singerlake/singerlake/catalog"
-	"github.com/singerlake/singerlake/internal/command/program/startup"
+	_ "github.com/singerlake/singerlake/internal/command/program/startup" // puts off the first collection
 	"github.com/singerlake/singerlake/internal/settings"
 	"github.com/singerlake/singerlake/internal/version"
 )
@@ -46,7 +46,6 @@ type Process struct {
 // Main runs a program as this process, and exits. The first SIGINT or SIGTERM ends its context,
 // and a second the process.
 func Main(run func(context.Context, *Process) int) {
-	startup.Done()
 	// A closed pipe must be an error that can be explained, not a silent death.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

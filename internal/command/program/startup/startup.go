@@ -4,9 +4,13 @@
 // collections would take a third of that time. Go initialises this package first, as it imports less.
 package startup
 
-import "runtime/debug"
+import (
+	"runtime"
+	"runtime/debug"
+)
 
-var percent = debug.SetGCPercent(-1)
-
-// Done lets the collector run.
-func Done() { debug.SetGCPercent(percent) }
+// Go first collects at 4 MiB for each hundred percent. Any heap that does work grows to 64.
+func init() {
+	percent := debug.SetGCPercent(1600)
+	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, percent)
+}
