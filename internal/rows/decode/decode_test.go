@@ -22,9 +22,9 @@ const message = `{"type": "SCHEMA", "stream": "t", "schema": {"properties": {
 	"i": {"type": "integer"}, "f": {"type": "number"}, "d": {"type": "number", "multipleOf": 0.01}, "s": {"type": "string"}, "b": {"type": "boolean"},
 	"at": {"type": "string", "format": "date-time"}, "any": {}, "a property with a rather long name": {"type": "integer"},
 	"o": {"type": "object", "properties": {"i": {"type": "integer"}, "l": {"type": "array", "items": {"type": "string"}}}},
-	"l": {"type": "array", "items": {"type": "object", "properties": {"m": {"type": "array", "items": {"type": "array", "items": {"type": "number"}}}}}}}}}`
+	"l": {"type": "array", "items": {"type": "object", "properties": {"n": {"type": "integer"}, "m": {"type": "array", "items": {"type": "array", "items": {"type": "number"}}}}}}}}}`
 
-const sample = `{"i": 734201, "f": 12.3456, "d": 412.75, "s": "please ring twice, caf\u00e9", "b": false, "at": "2026-01-17T23:53:22.104477+00:00", "any": {"k": [1]}, "o": {"i": -1, "l": ["a", null]}, "l": [{"m": [[1.5], [], null]}, null]}`
+const sample = `{"i": 734201, "f": 12.3456, "d": 412.75, "s": "please ring twice, caf\u00e9", "b": false, "at": "2026-01-17T23:53:22.104477+00:00", "any": {"k": [1]}, "o": {"i": -1, "l": ["a", null]}, "l": [{"n": 3, "m": [[1.5], [], null]}, null]}`
 
 func compile(t testing.TB) (*decode.Plan, schema.Binding) {
 	v, err := schema.Parse([]byte(message), nil, nil)

@@ -38,7 +38,9 @@ type Decoder struct {
 	mark     mark
 	vectors  []column.Vector
 	state    []fieldState
-	visit    uint64     // counts the objects that were read, so that each has a number of its own
+	objects  uint64     // counts those that were read, so that each has a number of its own
+	current  uint64     // the number of the object that guessedMembers reads
+	members  int        // how many of that object's have been read
 	fit      scalar.Fit // the worst fit so far within the current top-level property
 	err      error
 	rescued  []byte // the current row's _sdc_rescued, without its closing brace
@@ -51,20 +53,11 @@ type Decoder struct {
 	watcher  *slip.Watcher
 }
 
-// fieldState remembers where a field last appeared, to guess the order of the next record's properties.
-type fieldState struct {
-	seen  uint64 // the number of the last object that had the field; see Decoder.visit
-	next  *field // the field that followed it there
-	first *field // for a struct, the field that its last object began with
-
-	spelling Spelling // for a column of JSON
-}
-
 // NewDecoder returns a decoder with an empty batch.
 func (p *Plan) NewDecoder() *Decoder {
 	d := &Decoder{Plan: p, Batch: column.NewBatch(p.Shape), state: make([]fieldState, p.count)}
 	d.vectors, d.Missing.width = d.Batch.Vectors, int64(len(p.Shape.Fields))
-	if scrub.Changes(p.options.Rules) {
+	if d.prepare(p.root); scrub.Changes(p.options.Rules) {
 		d.scrubber = scrub.New(p.options.Rules, p.options.HashKey)
 	}
 	if len(p.options.Watched) > 0 {

@@ -38,7 +38,7 @@ func (d *Decoder) jsonText(f *field, value []byte, rep byte) {
 		jsonscan.Check(jsonscan.Unquote(value), 0) == nil {
 		s.spelling |= InString
 	}
-	if value[0] != '"' && (bytes.Contains(value, []byte("NaN")) || bytes.Contains(value, []byte("Infinity"))) {
+	if value[0] != '"' && (mentions(value, "NaN") || mentions(value, "Infinity")) {
 		var replaced bool
 		if d.scratch, replaced = appendFinite(d.scratch[:0], value); replaced {
 			value, d.fit = d.scratch, max(d.fit, scalar.Rounded)
@@ -50,6 +50,12 @@ func (d *Decoder) jsonText(f *field, value []byte, rep byte) {
 	}
 	v := d.level(f, rep)
 	v.Data = column.AppendBytes(v.Data, value)
+}
+
+// mentions is bytes.Contains, which is slow on short texts, for a word whose first letter is rare.
+func mentions(text []byte, word string) bool {
+	first := bytes.IndexByte(text, word[0])
+	return first >= 0 && bytes.Contains(text[first:], []byte(word))
 }
 
 // appendFinite appends a value with null in place of NaN and the infinities, which JSON does not have.

@@ -23,54 +23,48 @@ func blank(b []byte, i int) int {
 
 // object reads the object at i into a struct's fields. The record itself has depth -1.
 func (d *Decoder) object(parent *field, b []byte, i int, rep byte, depth int) int {
-	d.visit++
-	state, visit, found := d.state, d.visit, 0
-	if depth < 0 {
-		state[0].seen = visit
-	}
-	// Taps send properties in one order, so the name that came next last time is tried first.
-	guess := &state[parent.number].first
-	if i = blank(b, i+1); jsonscan.At(b, i) != '}' {
-		for {
-			f := *guess
-			if f != nil && f.startsAt(b, i) {
-				i = blank(b, i+len(f.label))
-			} else if f, i = d.member(parent, b, i, depth); i < 0 {
-				return i
-			} else if f != nil {
-				*guess = f
-			}
-			if f != nil {
-				s, start := &state[f.number], i
-				if s.seen == visit {
-					d.err = ErrRepeated
-					return stop
-				}
-				s.seen, guess, found = visit, &s.next, found+1
-				if i = d.value(f, b, i, rep, depth+1); i < 0 {
-					return i
-				}
-				if depth < 0 && (d.fit != scalar.Exact || f.special) && !d.review(f, b[start:i]) {
-					return stop
+	d.objects++
+	number, members, opening, own := d.objects, 0, i, &d.state[parent.number]
+	for g := own.first; ; {
+		var s *fieldState
+		d.current, d.members = number, members
+		g, i, s = d.guessedMembers(g, b, i, rep)
+		if members = d.members; s == nil {
+			lead := i
+			if i > opening {
+				if i = blank(b, i); jsonscan.At(b, i) == '}' {
+					break
+				} else if jsonscan.At(b, i) != ',' {
+					return ^i
 				}
 			}
-			c := jsonscan.At(b, i)
-			if c <= ' ' {
-				i = jsonscan.Space(b, i)
-				c = jsonscan.At(b, i)
-			}
-			if c == '}' {
+			if i = blank(b, i+1); lead == opening && jsonscan.At(b, i) == '}' {
 				break
 			}
-			if c != ',' {
-				return ^i
+			if s, i = d.member(parent, b, i, depth); i < 0 {
+				return i
+			} else if s == nil {
+				g = own.resuming
+				continue
 			}
-			i = blank(b, i+1)
+			g.learn(s, b, lead, i)
+		}
+		if s.seen == number {
+			d.err = ErrRepeated
+			return stop
+		}
+		f, start := s.field, blank(b, i)
+		s.seen, g, members = number, &s.next, members+1
+		if i = d.value(f, b, start, rep, depth+1); i < 0 {
+			return i
+		}
+		if (d.fit != scalar.Exact || f.special) && depth < 0 && !d.review(f, b[start:i]) {
+			return stop
 		}
 	}
-	if found < len(parent.children) {
+	if members < len(parent.children) {
 		for _, f := range parent.children {
-			if state[f.number].seen != visit {
+			if d.state[f.number].seen != number {
 				if d.noValue(f, rep, leftOut); f.noted {
 					d.Missing.add(d.row, f)
 				}
@@ -89,9 +83,9 @@ func (d *Decoder) review(f *field, value []byte) bool {
 	return d.fit == scalar.Exact || d.settle(f, value)
 }
 
-// member reads a name that was not the one guessed. It returns the field and where its value
+// member reads a name that was not the one guessed. It returns the field's state and where its value
 // starts or, for an undeclared property, nil and where its value ends.
-func (d *Decoder) member(parent *field, b []byte, i, depth int) (*field, int) {
+func (d *Decoder) member(parent *field, b []byte, i, depth int) (*fieldState, int) {
 	var name []byte
 	nameEnd := jsonscan.Plain(b, i+1)
 	if jsonscan.At(b, i) == '"' && jsonscan.At(b, nameEnd) == '"' && jsonscan.At(b, nameEnd+1) == ':' {
@@ -102,7 +96,7 @@ func (d *Decoder) member(parent *field, b []byte, i, depth int) (*field, int) {
 		name = jsonscan.Unquote(name)
 	}
 	if f := parent.bySource[string(name)]; f != nil {
-		return f, i
+		return &d.state[f.number], i
 	}
 	end := jsonscan.Skip(b, i, depth+1)
 	switch {

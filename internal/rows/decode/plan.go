@@ -4,13 +4,10 @@
 package decode
 
 import (
-	"encoding/binary"
-	"math"
 	"slices"
 
 	"github.com/singerlake/singerlake/internal/rows/column"
 	"github.com/singerlake/singerlake/internal/rows/infer"
-	"github.com/singerlake/singerlake/internal/wire/jsonscan"
 	"github.com/singerlake/singerlake/schema"
 )
 
@@ -68,9 +65,6 @@ type field struct {
 	defaulted bool // no property feeds it, and it always gets writeDefault
 	leaf      int
 	number    int
-	prefix    [3]uint64 // the start of `"name":`, to compare a word at a time
-	mask      [3]uint64
-	label     string // `"name":`
 	node      *column.Node
 	index     int // of a top-level field in Shape.Fields
 	source    string
@@ -150,14 +144,6 @@ func (p *Plan) compile(n *column.Node, names schema.Names) *field {
 	}
 	p.count++
 	f.inferred = p.options.Undeclared == ReportUndeclared && names[n.ID].Inferred
-	f.label = string(append(jsonscan.AppendQuoted(nil, []byte(f.source)), ':'))
-	var padded [24]byte
-	copy(padded[:], f.label)
-	for i := range f.prefix {
-		labelBytes := min(max(len(f.label)-8*i, 0), 8) // in this word
-		f.prefix[i] = binary.LittleEndian.Uint64(padded[8*i:])
-		f.mask[i] = math.MaxUint64 >> (64 - 8*labelBytes)
-	}
 	if n.Kind == column.Struct {
 		f.bySource = make(map[string]*field, len(n.Children))
 	}
@@ -171,13 +157,5 @@ func (p *Plan) compile(n *column.Node, names schema.Names) *field {
 	return f
 }
 
-// startsAt reports whether the field's name and colon stand at offset i, spelled as usual.
-func (f *field) startsAt(b []byte, i int) bool {
-	if len(f.label) > 24 || i+24 > len(b) {
-		return len(b)-i >= len(f.label) && string(b[i:i+len(f.label)]) == f.label
-	}
-	w := b[i : i+24]
-	return (binary.LittleEndian.Uint64(w)^f.prefix[0])&f.mask[0]|
-		(binary.LittleEndian.Uint64(w[8:])^f.prefix[1])&f.mask[1]|
-		(binary.LittleEndian.Uint64(w[16:])^f.prefix[2])&f.mask[2] == 0
-}
+// hasRoomForShortNumbers reports whether a decimal holds 18 digits, shifted by as many again.
+func (f *field) hasRoomForShortNumbers() bool { return f.node.Precision >= 36 }

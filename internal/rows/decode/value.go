@@ -40,9 +40,8 @@ func (d *Decoder) value(f *field, b []byte, i int, rep byte, depth int) int {
 			return end
 		}
 	case column.Double:
-		// A double holds up to 15 digits exactly, so dividing them by a power of ten rounds only once, and correctly.
 		if digits, decimals, negative, end := shortNumber(b, i); end > 0 && digits < 1e15 {
-			v := float64(int64(digits)) / float64(int64(powersOfTen[decimals]))
+			v := shortDouble(digits, decimals)
 			if negative {
 				v = -v
 			}
@@ -116,18 +115,24 @@ func (d *Decoder) text(f *field, b []byte, i int, rep byte) int {
 	return end
 }
 
-// moreDigits reads a run of digits and appends them to a number: 12 and "34" give 1234. It reads up
-// to 7 digits as one word, without a branch for each.
+// shortDouble takes up to 15 digits. A double holds those exactly, so dividing them rounds only once, and correctly.
+func shortDouble(digits uint64, decimals int) float64 {
+	return float64(int64(digits)) / float64(int64(powersOfTen[decimals]))
+}
+
+// leadingDigits reads the digits, 7 at most, with which a word begins, without a branch for each.
+func leadingDigits(word uint64) (number uint64, count int) {
+	word ^= 0x3030303030303030
+	top := bits.TrailingZeros64((word+0x7676767676767676|word)&0x8080808080808080 | 1<<63) // of the first other byte
+	pairs := word << 8 << (^top & 63) * (1 + 10<<8) >> 8 & 0x00FF00FF00FF00FF
+	return pairs * (1 + 100<<16) >> 16 & 0x0000FFFF0000FFFF * (1 + 10_000<<32) >> 32, top >> 3 & 7
+}
+
+// moreDigits reads a run of digits and appends them to a number: 12 and "34" give 1234.
 func moreDigits(number uint64, b []byte, i int) (_ uint64, end int) {
 	if i+8 <= len(b) {
-		word := binary.LittleEndian.Uint64(b[i:]) ^ 0x3030303030303030
-		if others := (word + 0x7676767676767676 | word) & 0x8080808080808080; others != 0 {
-			count := bits.TrailingZeros64(others) >> 3
-			word = word << 8 << (uint(56-8*count) & 63)
-			word = (word*10 + word>>8) & 0x00FF00FF00FF00FF
-			word = (word*100 + word>>16) & 0x0000FFFF0000FFFF
-			return number*powersOfTen[count] + (word*10_000+word>>32)&0xFFFFFFFF, i + count
-		}
+		digits, count := leadingDigits(binary.LittleEndian.Uint64(b[i:]))
+		number, i = number*powersOfTen[count]+digits, i+count
 	}
 	for ; uint(i) < uint(len(b)) && b[i]-'0' <= 9; i++ {
 		number = number*10 + uint64(b[i]-'0')
@@ -165,7 +170,7 @@ func (d *Decoder) decimal(f *field, b []byte, i int, rep byte) int {
 	}
 	digits, decimals, negative, end := shortNumber(b, i)
 	shift := f.node.Scale - decimals
-	if end == 0 || shift < 0 || shift >= len(powersOfTen) || f.node.Precision < 36 ||
+	if end == 0 || shift < 0 || shift >= len(powersOfTen) || !f.hasRoomForShortNumbers() ||
 		quoted && jsonscan.At(b, end) != '"' {
 		return 0
 	}

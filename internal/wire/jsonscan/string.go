@@ -13,16 +13,16 @@ const (
 	highs = 0x8080808080808080
 )
 
-// special sets the high bit of each byte in a word that is a quote, a backslash, a control character
+// Special sets the high bit of each byte in a word that is a quote, a backslash, a control character
 // or not ASCII. The subtraction may also flag bytes after the first such one, so only the lowest flag counts.
-func special(w uint64) uint64 {
+func Special(w uint64) uint64 {
 	return (w | (w - ones*0x20) | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & highs
 }
 
 // Plain returns the offset of the first quote, backslash, control or non-ASCII byte from i on.
 func Plain(b []byte, i int) int {
 	for ; i+8 <= len(b); i += 8 {
-		if hits := special(binary.LittleEndian.Uint64(b[i : i+8])); hits != 0 {
+		if hits := Special(binary.LittleEndian.Uint64(b[i : i+8])); hits != 0 {
 			return i + bits.TrailingZeros64(hits)>>3
 		}
 	}
@@ -41,7 +41,7 @@ func AppendPlain(dst, b []byte, i int) (out []byte, end int) {
 	for ; i+8 <= len(b) && n+8 <= cap(dst); i, n = i+8, n+8 {
 		w := binary.LittleEndian.Uint64(b[i : i+8])
 		binary.LittleEndian.PutUint64(dst[n:n+8], w)
-		if hits := special(w); hits != 0 {
+		if hits := Special(w); hits != 0 {
 			plain := bits.TrailingZeros64(hits) >> 3
 			return dst[:n+plain], i + plain
 		}
