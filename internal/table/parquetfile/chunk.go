@@ -113,7 +113,7 @@ func (e *chunkEncoder) addPages(
 			if p.stats.setBounds(leaf, v.Data[at:next]); o.mayFilter(leaf) {
 				p.hashes = hashValues(leaf, v.Data[at:next], count)
 			}
-			if values.numbers = strideOf(leaf); leaf.Width == 0 && e.method != searched {
+			if values.numbers, values.floats = strideOf(leaf), leaf.IsFloat(); leaf.Width == 0 && e.method != searched {
 				values.texts = evenWidth(v.Data[at:next])
 			}
 			e.page, at = appendPlain(e.page, leaf, v.Data[at:next]), next

@@ -1,6 +1,7 @@
 package parquetfile
 
 import (
+	"bytes"
 	"encoding/binary"
 	"runtime"
 	"slices"
@@ -10,8 +11,12 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// trialSize is how much of a page is compressed both ways, to choose one.
-const trialSize = 8 << 10
+const (
+	// trialSize is how much of a page is compressed both ways, to choose one.
+	trialSize = 8 << 10
+	// A small page compresses less well, and is a small part of the time that its file takes. So it gets more effort.
+	smallPage = 128 << 10
+)
 
 // searchers has an encoder for each of the library's levels but the last, which takes 100 MB.
 var searchers = func() (all [zstd.SpeedBestCompression + 1]func() (*zstd.Encoder, error)) {
@@ -25,9 +30,7 @@ var searchers = func() (all [zstd.SpeedBestCompression + 1]func() (*zstd.Encoder
 				nil,
 				zstd.WithEncoderLevel(level),
 				zstd.WithEncoderCRC(false),
-				zstd.WithWindowSize(
-					1<<20,
-				),
+				zstd.WithWindowSize(1<<20),
 				zstd.WithAllLitEntropyCompression(true),
 				zstd.WithEncoderConcurrency(atOnce),
 			)
@@ -60,6 +63,7 @@ type pageLayout struct {
 	start int
 	// numbers is the width of integers or decimals. texts is that of texts, each with the 4 bytes of its length.
 	numbers, texts int
+	floats         bool
 }
 
 // evenWidth returns the width of some texts if they all have the same, as hashes and UUIDs do, and otherwise 0.
@@ -80,9 +84,25 @@ func evenWidth(texts []byte) int {
 	return 4 + int(length)
 }
 
+// sharedStart returns how many bytes all texts of one width begin with, as far as one match can take them. Those are
+// the 4 of their length, and any prefix, such as that of INV-0042.
+func sharedStart(texts []byte, width int) int {
+	size := min(width-1, maxMatch)
+	for at := width; at < len(texts) && size > 4; at += width {
+		for !bytes.Equal(texts[4:size], texts[at+4:at+size]) {
+			size--
+		}
+	}
+	return size
+}
+
 // compress returns a frame that is valid until the next call.
 func (c *compressor) compress(page []byte, v pageLayout) ([]byte, error) {
-	search, err := searchers[min(zstd.EncoderLevelFromZstd(c.level), zstd.SpeedBestCompression)]()
+	level := min(zstd.EncoderLevelFromZstd(c.level), zstd.SpeedBestCompression)
+	if c.level == 0 && v.floats && len(page) < smallPage { // the fastest gives up before the digits begin to recur
+		level = zstd.SpeedDefault
+	}
+	search, err := searchers[level]()
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +113,7 @@ func (c *compressor) compress(page []byte, v pageLayout) ([]byte, error) {
 		}
 	}
 	if k := literalBytes(values, v.numbers); k > 0 {
-		c.frame = appendStrided(c.frame[:0], page, v.start, v.numbers, k)
+		c.frame = c.appendStrided(c.frame[:0], page, v.start, v.numbers, k)
 		return c.orSearched(search, page), nil
 	}
 	if c.level > 0 && v.texts > 0 {
@@ -138,13 +158,14 @@ func (c *compressor) try(search *zstd.Encoder, trial []byte, texts int) method {
 }
 
 // appendUnsearched appends a frame of literals, in Huffman's code where that shrinks them. Its only matches are the
-// lengths of texts that all have one.
+// shared starts of texts that all have one width.
 func (c *compressor) appendUnsearched(dst, page []byte, v pageLayout) []byte {
 	const blockRoom = maxBlock - 64 // for headers, should the literals not shrink
 	dst = appendFrameHeader(dst, len(page))
-	literal := page
+	literal, match := page, 0
 	if v.texts > 0 {
-		literal = page[:v.start+4]
+		match = sharedStart(page[v.start:], v.texts)
+		literal = page[:v.start+match]
 	}
 	for block := range slices.Chunk(literal, blockRoom) {
 		header := len(dst)
@@ -154,7 +175,7 @@ func (c *compressor) appendUnsearched(dst, page []byte, v pageLayout) []byte {
 		}
 	}
 	rest := page[len(literal):]
-	for run := (sequences{1, v.texts - 4, 4, v.texts}); v.texts > 0 && len(rest) >= v.texts; {
+	for run := (sequences{1, v.texts - match, match, v.texts}); v.texts > 0 && len(rest) >= v.texts; {
 		c.literals = c.literals[:0]
 		for range run.count {
 			c.literals, rest = append(c.literals, rest[:run.literals]...), rest[v.texts:]

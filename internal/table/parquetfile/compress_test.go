@@ -3,6 +3,7 @@ package parquetfile
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -29,6 +30,7 @@ func FuzzStrided(f *testing.F) {
 	for k := range uint8(10) {
 		for _, step := range []uint64{1, 300, 1 << 22, 1 << 62} {
 			f.Add(uint64(k), uint32(k)*20_000, uint16(1)<<(k+6)-1, k, step)
+			f.Add(uint64(k), uint32(k), uint16(5000), k, step)
 		}
 	}
 	decoder, _ := zstd.NewReader(nil)
@@ -36,13 +38,14 @@ func FuzzStrided(f *testing.F) {
 		width, start := 8<<(k%2), int(levels%200_000)
 		page := walk(seed, start, minStrided+int(count), width, max(step, 1))
 		literal := 1 + int(k/2%5)
-		frame := appendStrided(nil, page, start, width, literal)
+		frame := new(compressor).appendStrided(nil, page, start, width, literal)
 		got, err := decoder.DecodeAll(frame, nil)
 		if err != nil || !bytes.Equal(got, page) {
 			t.Fatalf("the frame does not decode to the page: %v", err)
 		}
 		clear(got)
-		if read := readStrided(got, frame); read && !bytes.Equal(got, page) || !read && literal > 1 {
+		mayBeCoded := len(page) < smallPage && minStrided+int(count) > leastCoded
+		if read := readStrided(got, frame); read && !bytes.Equal(got, page) || !read && literal > 1 && !mayBeCoded {
 			t.Fatal("readStrided does not return the page")
 		}
 	})
@@ -58,7 +61,7 @@ func FuzzReadStrided(f *testing.F) {
 	f.Fuzz(func(t *testing.T, seed uint64, k uint8, at uint16, flip byte) {
 		width := 8 << (k % 2)
 		page := walk(seed, 5, 200, width, 1<<(seed%24))
-		frame := appendStrided(nil, page, 5, width, 1+int(k/2%5))
+		frame := new(compressor).appendStrided(nil, page, 5, width, 1+int(k/2%5))
 		frame[(len(frame)<<16+int(int16(at)))%len(frame)] ^= flip
 		if readStrided(page, frame) {
 			if want, err := decoder.DecodeAll(frame, nil); err != nil || !bytes.Equal(page, want) {
@@ -97,7 +100,7 @@ func FuzzUnsearched(f *testing.F) {
 	})
 }
 
-// FuzzEvenTexts does the same for pages of texts that have one length.
+// FuzzEvenTexts does the same for pages of texts that have one length, and may share a prefix.
 func FuzzEvenTexts(f *testing.F) {
 	for length := range uint8(maxLiterals) {
 		f.Add(uint64(length), uint16(length)*9, uint16(1)<<(length%15), length, []uint8{0, 15, 255}[length%3])
@@ -107,6 +110,7 @@ func FuzzEvenTexts(f *testing.F) {
 	f.Fuzz(func(t *testing.T, seed uint64, levels, count uint16, length, alphabet uint8) {
 		size, page := 4+int(length)%(maxLiterals-3), noise(seed, int(levels), 4)
 		for text := range slices.Chunk(noise(seed, size*(int(count)+1), int(alphabet)+1), size) {
+			copy(text, bytes.Repeat([]byte{'p'}, int(seed%41)))
 			page = append(binary.LittleEndian.AppendUint32(page, uint32(size)), text...)
 		}
 		values := pageLayout{start: int(levels), texts: evenWidth(page[levels:])}
@@ -156,6 +160,26 @@ func FuzzCounting(f *testing.F) {
 	})
 }
 
+func TestSmallPagesLeaveOutWhatTheirValuesShare(t *testing.T) {
+	const count = 5000
+	rng := rand.New(rand.NewPCG(1, 2))
+	var numbers, codes []byte
+	for range count {
+		numbers = binary.LittleEndian.AppendUint64(numbers, rng.Uint64N(100_000))
+		codes = fmt.Appendf(binary.LittleEndian.AppendUint32(codes, 12), "INV-000%05d", rng.IntN(100_000))
+	}
+	// Each value has about 17 bits of information.
+	for _, c := range []struct {
+		page   []byte
+		layout pageLayout
+	}{{numbers, pageLayout{numbers: 8}}, {codes, pageLayout{texts: 16}}} {
+		frame, err := new(compressor).compress(c.page, c.layout)
+		if bits := 8 * len(frame) / count; err != nil || bits > 20 {
+			t.Errorf("%+v: a value takes %d bits (%v)", c.layout, bits, err)
+		}
+	}
+}
+
 // BenchmarkCompress compares the frames that need no search with zstd's fastest level.
 func BenchmarkCompress(b *testing.B) {
 	times := walk(1_767_225_600_000_000, 0, pageSize/8, 8, 4_000_000)
@@ -171,7 +195,7 @@ func BenchmarkCompress(b *testing.B) {
 		page     []byte
 		compress func(dst, page []byte) []byte
 	}{
-		{"times/strided", times, func(dst, page []byte) []byte { return appendStrided(dst, page, 0, 8, literalBytes(page, 8)) }},
+		{"times/strided", times, func(dst, page []byte) []byte { return c.appendStrided(dst, page, 0, 8, literalBytes(page, 8)) }},
 		{"times/zstd", times, func(dst, page []byte) []byte { return search.EncodeAll(page, dst) }},
 		{"counter/counting", serial, func(dst, page []byte) []byte { return appendCounting(dst, page, 0) }},
 		{"counter/zstd", serial, func(dst, page []byte) []byte { return search.EncodeAll(page, dst) }},

@@ -3,6 +3,7 @@ package parquetfile
 import (
 	"bytes"
 	"encoding/binary"
+	"math"
 	"math/bits"
 	"slices"
 	"unsafe"
@@ -60,7 +61,7 @@ func (d *dictionary) build(leaf *column.Node, known []byte, entries int, data []
 		}
 		return ok
 	}
-	sample := min(sampleSize, count/4)
+	sample := sampleOf(count)
 	data, ok := add(leaf, data, d.indexes[:sample], limit)
 	if d.distinct = ok && hardlyRepeats(sample, d.entries-entries, count); !ok || d.distinct {
 		return false
@@ -71,7 +72,7 @@ func (d *dictionary) build(leaf *column.Node, known []byte, entries int, data []
 
 // isDistinct reports, from a sample alone, whether build would give up.
 func (d *dictionary) isDistinct(leaf *column.Node, data []byte, count int) bool {
-	sample := min(sampleSize, count/4)
+	sample := sampleOf(count)
 	if d.distinct = false; sample > 0 && leaf.Kind != column.Bool {
 		d.indexes = slices.Grow(d.indexes[:0], sample)[:sample]
 		_, ok := d.reset(leaf, min(count/3, maxDictionaryEntries))(leaf, data, d.indexes, sample)
@@ -79,6 +80,9 @@ func (d *dictionary) isDistinct(leaf *column.Node, data []byte, count int) bool 
 	}
 	return d.distinct
 }
+
+// sampleOf returns how many of count values to judge by: enough that hardlyRepeats expects some dozens of repeats.
+func sampleOf(count int) int { return min(sampleSize, count/4, 8*int(math.Sqrt(float64(count)))) }
 
 // hardlyRepeats judges a sample of n values. With few enough distinct ones among count, it has n*n/count repeats.
 func hardlyRepeats(n, distinct, count int) bool { return n > 0 && n-distinct < n*n/count }

@@ -13,6 +13,7 @@ import (
 const (
 	maxBlock = 128 << 10
 	minMatch = 3
+	maxMatch = minMatch + 31 // the longest whose code needs no further bits
 
 	blockRaw        = 0
 	blockCompressed = 2

@@ -17,6 +17,9 @@ const (
 	// minStrided is the fewest values that are worth it.
 	minStrided    = 64
 	stridedSample = 4096
+	// In a small page, a run of leastCoded values or more gets Huffman's code too. readStrided cannot read that,
+	// so in large pages it would slow a replay.
+	leastCoded = 512
 )
 
 // literalBytes returns the best k for values of 8 bytes, little-endian, or of 16, big-endian. It
@@ -52,7 +55,7 @@ func literalBytes(values []byte, width int) (k int) {
 }
 
 // appendStrided appends a zstd frame of a page whose values begin at start.
-func appendStrided(dst, page []byte, start, width, k int) []byte {
+func (c *compressor) appendStrided(dst, page []byte, start, width, k int) []byte {
 	dst = appendFrameHeader(dst, len(page))
 	at := start + width
 	if width == 16 { // the low bytes come last, so a sequence spans two values
@@ -75,6 +78,10 @@ func appendStrided(dst, page []byte, start, width, k int) []byte {
 		// The value that ended the run follows whole, as the block's last literals.
 		dst, at = append(dst[:len(dst)+run.count*k], page[at:end]...), end
 		put24(dst[header+3:], (len(dst)-header-6)<<4|rawLiterals)
+		if len(page) < smallPage && run.count >= leastCoded {
+			c.literals = append(c.literals[:0], dst[header+6:]...)
+			dst = appendLiterals(dst[:header+3], c.literals, &c.huffman)
+		}
 		dst, run.offset = run.endBlock(dst, header), 0
 	}
 	return appendRaw(dst, page[at:], true)
