@@ -102,8 +102,9 @@ func (local) walk(_ context.Context, folder string, visit func(Object) bool) err
 
 // localFile is opened anew for each part, so that writing to a thousand partitions keeps no files open.
 type localFile struct {
-	path    string
-	created bool
+	path     string
+	created  bool
+	unsynced int // bytes
 }
 
 func (f *localFile) open() (file *os.File, err error) {
@@ -133,9 +134,12 @@ func (f *localFile) append(data []byte, durable bool) error {
 	return errors.Join(err, file.Close())
 }
 
-// add syncs whole parts as they come, which leaves little to wait for at the end.
+// add syncs now and then, which leaves little to wait for at the end.
 func (f *localFile) add(_ context.Context, part []byte) error {
-	return diskfull.Explain(f.append(part, len(part) >= partSize))
+	if f.unsynced += len(part); f.unsynced >= partSize {
+		f.unsynced = 0
+	}
+	return diskfull.Explain(f.append(part, f.unsynced == 0))
 }
 
 func (f *localFile) finish(_ context.Context, last []byte) error {

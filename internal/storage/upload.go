@@ -10,6 +10,8 @@ const (
 	partSize = 8 << 20
 	// leastPart is the smallest part that S3 takes. Like partSize, it is a multiple of GCS's 256 KiB.
 	leastPart = 5 << 20
+	// localPart is for a disk, where a call costs less than the memory of a larger part.
+	localPart = 1 << 20
 
 	// LargestTarget is the size at which a file should end, to stay well within a cloud's number of parts.
 	LargestTarget = 32 << 30
@@ -49,6 +51,9 @@ func (u *Upload) Write(ctx context.Context, pieces ...[]byte) error {
 	}
 	for _, piece := range pieces {
 		u.pending = append(u.pending, piece...)
+	}
+	if !IsCloud(u.location) {
+		return u.send(ctx, localPart)
 	}
 	return u.send(ctx, partSize)
 }
