@@ -42,7 +42,7 @@ func (in *intake) onBatch(ctx context.Context, m singer.Message, where string) e
 	if !bytes.HasPrefix(m.Manifest, []byte("[")) {
 		return errors.New(`the BATCH has no "manifest"; have the tap list its files`)
 	}
-	if err := in.pipeline.submitLines(ctx, nil); err != nil {
+	if err := in.pipeline.submitLines(ctx); err != nil {
 		return err
 	}
 	for _, location := range jsontree.Of(string(m.Manifest)).Texts() {
@@ -138,7 +138,8 @@ func (f *batchFile) readLines(ctx context.Context, input *bufio.Reader) error {
 			}
 			f.rows++
 		}
-		if err := f.pipeline.submitLines(ctx, chunk); err != nil {
+		f.pipeline.endChunk(chunk)
+		if err := f.pipeline.submitLines(ctx); err != nil {
 			return err
 		}
 		if err := f.pause(ctx); err != nil {

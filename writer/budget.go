@@ -28,3 +28,6 @@ func newBudget(limitMB int) budget {
 	b.rewrites = make(chan struct{}, min(b.workers, rewriteLimit, max(1, limitMB/mbPerRewrite)))
 	return b
 }
+
+// forBuffers returns the buffers' share, and half of what the keys leave of theirs.
+func (b budget) forBuffers(keyBytes int) int { return b.buffers + max(0, b.keys-keyBytes)/2 }

@@ -172,9 +172,9 @@ func (bs *buffers) relieveBuffers(ctx context.Context) error {
 	if err := bs.reapFlushes(); err != nil {
 		return err
 	}
-	if bs.buffered > bs.budget.buffers {
+	if room := bs.budget.forBuffers(bs.keyBytes); bs.buffered > room {
 		rows := func(b *partitionBuffer) int { return b.held }
-		if err := bs.flushLargest(ctx, bs.buffered-bs.budget.buffers*3/4, rows, false); err != nil {
+		if err := bs.flushLargest(ctx, bs.buffered-room*3/4, rows, false); err != nil {
 			return err
 		}
 	}

@@ -54,7 +54,8 @@ func (in *intake) take(ctx context.Context, e event) error {
 			}
 		}
 	}
-	return in.endChunk(ctx, e.lines)
+	in.pipeline.endChunk(e.lines)
+	return in.moveOn(ctx)
 }
 
 // fault returns the first error in the input: one of the records in flight, or else err.
@@ -90,9 +91,9 @@ func (in *intake) message(ctx context.Context, line []byte, where string) error 
 	return in.fault(ctx, lineError(where, m.Stream, err))
 }
 
-// endChunk submits the records of a chunk of lines.
-func (in *intake) endChunk(ctx context.Context, chunk singer.Chunk) error {
-	if err := in.pipeline.submitLines(ctx, chunk); err != nil {
+// moveOn gives the workers the lines that wait, and makes a checkpoint if the keys need one.
+func (in *intake) moveOn(ctx context.Context) error {
+	if err := in.pipeline.offerLines(ctx); err != nil {
 		return err
 	}
 	return in.checkpoints.relieveKeys(ctx)

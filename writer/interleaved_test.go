@@ -17,7 +17,8 @@ func interleaved(seed uint64, unusual int) (lines []string, want map[string][]st
 		stream := fmt.Sprint("s", n)
 		lines, want[stream] = append(lines, sim.Schema(stream, idAndName, "id")), make([]string, keys)
 	}
-	for n := range 3000 {
+	// Only the chunks after the first have no SCHEMA, and are decoded stream by stream.
+	for n := range 30_000 {
 		stream, id := fmt.Sprint("s", rng.IntN(streams)), rng.IntN(keys)
 		want[stream][id] = row(id, fmt.Sprintf("%050d", n))
 		form := `{"type":"RECORD","stream":%q,"record":%s}`
@@ -34,7 +35,7 @@ func interleaved(seed uint64, unusual int) (lines []string, want map[string][]st
 }
 
 func TestInterleavedStreamsKeepTheOrderOfEach(t *testing.T) {
-	for seed, unusual := range []int{1 << 30, 7} {
+	for seed, unusual := range []int{1 << 30, 9973, 7} {
 		lake := sim.Local(t)
 		lines, want := interleaved(uint64(seed), unusual)
 		lake.Load(defaults, lines...)
@@ -42,4 +43,16 @@ func TestInterleavedStreamsKeepTheOrderOfEach(t *testing.T) {
 			lake.Expect(stream, rows...)
 		}
 	}
+}
+
+func TestInterleavedStreamsFailAtTheirFirstBadLine(t *testing.T) {
+	lines, _ := interleaved(1, 1<<30)
+	last := len(lines) - 1
+	lines[last-200] = `{"type":"RECORD","stream":"s1","record":{"id":1}}`
+	lines[last-100] = `{"type":"RECORD","stream":"s2","record":{"id":null}}`
+	for n := range 20 { // whichever stream is decoded first has a later fault
+		lines[last-n] = fmt.Sprintf(`{"type":"RECORD","stream":"s%d","record":{"id":null}}`, n)
+	}
+	_, _, err := sim.Local(t).Try(defaults, sim.Input(lines...))
+	expectError(t, err, fmt.Sprint("line ", last-100+1), `"s2"`)
 }

@@ -31,6 +31,9 @@ type routes map[string]*route
 type lineTask struct {
 	lines   []recordLine
 	size    int
+	chunks  []singer.Chunk // those that no later task reads
+	held    int            // the bytes of their memory
+	mix     streamMix
 	routes  routes
 	changes []routeChange
 	ordinal int64 // of the first record
@@ -59,16 +62,16 @@ func (pl *pipeline) addRecord(text []byte, number int64) {
 				pl.routes[s.name] = s.route
 			}
 		}
-		pl.building = &lineTask{
-			routes:  pl.routes,
-			ordinal: pl.ordinal,
-			times:   pl.envelope(),
-			lines:   make([]recordLine, 0, pl.linesPerTask+pl.linesPerTask/8),
+		pl.building = &lineTask{routes: pl.routes, ordinal: pl.ordinal, times: pl.envelope()}
+		if last := len(pl.spareLines) - 1; last >= 0 {
+			pl.building.lines, pl.spareLines = pl.spareLines[last], pl.spareLines[:last]
 		}
 	}
 	lt := pl.building
 	lt.lines, lt.size = append(lt.lines, recordLine{text, number}), lt.size+len(text)
-	pl.ordinal++
+	if pl.ordinal++; len(lt.routes) > fewStreams {
+		lt.mix.note(&pl.streams, text)
+	}
 }
 
 func (pl *pipeline) envelope() decode.Envelope {
@@ -82,18 +85,50 @@ func (pl *pipeline) reroute(s *stream, to route) {
 	}
 }
 
-// submitLines submits the lines gathered so far. chunk, unless nil, has no later ones.
-func (pl *pipeline) submitLines(ctx context.Context, chunk singer.Chunk) error {
-	lines := pl.building
-	if pl.building = nil; lines == nil {
+// endChunk says that a chunk has no more lines.
+func (pl *pipeline) endChunk(chunk singer.Chunk) {
+	if lt := pl.building; lt != nil {
+		lt.chunks, lt.held = append(lt.chunks, chunk), lt.held+cap(chunk)
+	}
+}
+
+// offerLines submits the lines gathered so far, unless they are few and the workers have enough to do. A task costs
+// some time whatever its size, and again for each of its streams.
+func (pl *pipeline) offerLines(ctx context.Context) error {
+	lt, enough := pl.building, singer.ChunkSize/2
+	if lt != nil && lt.isInterleaved() {
+		enough = 4 * singer.ChunkSize
+	}
+	if lt != nil && lt.held < min(enough, pl.budget.input/pl.budget.tasks) && len(pl.tasks) > pl.budget.workers {
 		return nil
 	}
-	pl.linesPerTask = len(lines.lines)
-	return pl.submit(ctx, &task{decode: lines.decode, size: lines.size, release: chunk.Release})
+	return pl.submitLines(ctx)
+}
+
+// submitLines submits the lines gathered so far.
+func (pl *pipeline) submitLines(ctx context.Context) error {
+	lt := pl.building
+	if pl.building = nil; lt == nil {
+		return nil
+	}
+	return pl.submit(ctx, &task{decode: lt.decode, size: lt.size, release: func() {
+		for _, chunk := range lt.chunks {
+			chunk.Release()
+		}
+		clear(lt.lines)
+		pl.spareLines = append(pl.spareLines, lt.lines[:0])
+	}})
 }
 
 func (lt *lineTask) decode(t *task) error {
-	err := lt.decodeLines(t)
+	if lt.isInterleaved() {
+		if lt.decodeLines(t, lt.mix.order()) == nil {
+			return nil
+		}
+		t.recycle()
+		lt.mix = streamMix{} // the fault to report is the first in the input
+	}
+	err := lt.decodeLines(t, nil)
 	if !errors.Is(err, decode.ErrRepeated) {
 		return err
 	}
@@ -105,13 +140,18 @@ func (lt *lineTask) decode(t *task) error {
 			lt.lines[i].text = tree.Append(nil)
 		}
 	}
-	return lt.decodeLines(t)
+	return lt.decodeLines(t, nil)
 }
 
-func (lt *lineTask) decodeLines(t *task) error {
+// decodeLines takes the lines in some order, or in their own if that is nil.
+func (lt *lineTask) decodeLines(t *task, order []int32) error {
 	r := recordReader{task: t, routes: lt.routes, parts: map[*stream]*part{}}
 	changes := lt.changes
-	for i, line := range lt.lines {
+	for i := range lt.lines {
+		if order != nil {
+			i = int(order[i])
+		}
+		line := lt.lines[i]
 		for ; len(changes) > 0 && changes[0].before == i; changes = changes[1:] {
 			r.change(changes[0].route)
 		}

@@ -160,7 +160,9 @@ func (l *load) read(ctx context.Context, input io.Reader) error {
 			}
 			err = l.intake.take(ctx, e)
 		case <-l.pipeline.oldestDone():
-			err = errors.Join(l.pipeline.mergeOldest(ctx), l.checkpoints.relieveKeys(ctx))
+			if err = l.pipeline.mergeOldest(ctx); err == nil {
+				err = l.intake.moveOn(ctx)
+			}
 		case <-l.checkpoints.clock.C:
 			err = l.checkpoints.onClock(ctx)
 		case <-l.progress.C:

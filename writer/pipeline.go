@@ -95,12 +95,12 @@ type pipeline struct {
 	tasks    []*task // those in flight, oldest first
 	inFlight int     // their bytes of input
 
-	ordinal      int64     // of the next record, counted over all streams
-	merged       int64     // the ordinal of the first record that is not merged yet
-	began        time.Time // when the current checkpoint's first rows could come
-	routes       routes    // a copy for tasks to share, or nil if it is out of date
-	building     *lineTask // gathers the records that no task has yet
-	linesPerTask int       // in the last one, as a guess at the next
+	ordinal    int64          // of the next record, counted over all streams
+	merged     int64          // the ordinal of the first record that is not merged yet
+	began      time.Time      // when the current checkpoint's first rows could come
+	routes     routes         // a copy for tasks to share, or nil if it is out of date
+	building   *lineTask      // gathers the records that no task has yet
+	spareLines [][]recordLine // the memory of merged tasks', for later ones
 }
 
 func (pl *pipeline) startWorkers() {
@@ -197,7 +197,7 @@ func (pl *pipeline) drain(ctx context.Context) error {
 	if pl.failure != nil {
 		return pl.failure
 	}
-	err := pl.submitLines(ctx, nil)
+	err := pl.submitLines(ctx)
 	for len(pl.tasks) > 0 && err == nil {
 		err = pl.mergeOldest(ctx)
 	}

@@ -67,7 +67,10 @@ type streamList struct {
 	byName map[string]*stream
 }
 
-func (list *streamList) add(s *stream) { list.all, list.byName[s.name] = append(list.all, s), s }
+func (list *streamList) add(s *stream) {
+	s.number = int32(len(list.all))
+	list.all, list.byName[s.name] = append(list.all, s), s
+}
 
 // declared returns the stream that a message names.
 func (list *streamList) declared(name string) (*stream, error) {

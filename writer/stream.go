@@ -15,9 +15,10 @@ import (
 
 // stream is a Singer stream and its table.
 type stream struct {
-	name  string
-	rule  *streamRule
-	table *iceberg.Table
+	name   string
+	number int32 // its index in the load's streams
+	rule   *streamRule
+	table  *iceberg.Table
 	// base plus a record's ordinal is its _sdc_sequence.
 	base         int64
 	layout       schema.Layout // has the columns of every schema version so far

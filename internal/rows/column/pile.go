@@ -32,12 +32,17 @@ func (p *Packer) Next(rows int) []byte {
 			end = RowsEnd(v.Rep, c.entry, rows)
 			data = append(binary.AppendUvarint(data, uint64(end-c.entry)), v.Rep[c.entry:end]...)
 		}
-		for _, def := range v.Def[c.entry:end] {
-			if data = append(data, def); def == leaf.Def {
-				count++
+		next := len(v.Data)
+		if end == len(v.Def) { // the last run, and often the only one, takes all that is left
+			data = append(data, v.Def[c.entry:]...)
+		} else {
+			for _, def := range v.Def[c.entry:end] {
+				if data = append(data, def); def == leaf.Def {
+					count++
+				}
 			}
+			next = leaf.Advance(v.Data, c.at, count)
 		}
-		next := leaf.Advance(v.Data, c.at, count)
 		data = append(binary.AppendUvarint(data, uint64(next-c.at)), v.Data[c.at:next]...)
 		c.entry, c.at = end, next
 	}

@@ -9,22 +9,23 @@ import (
 
 const (
 	// MaxLine is the longest line, in bytes.
-	MaxLine   = 64 << 20
-	chunkSize = 1 << 20
+	MaxLine = 64 << 20
+	// ChunkSize is the memory of a usual chunk.
+	ChunkSize = 1 << 20
 )
 
 // ErrLongLine says that a line is longer than MaxLine.
 var ErrLongLine = errors.New("it is longer than the limit of 64 MiB; deselect or shorten the large property in the tap")
 
-var chunkBuffers = sync.Pool{New: func() any { return new([chunkSize]byte) }}
+var chunkBuffers = sync.Pool{New: func() any { return new([ChunkSize]byte) }}
 
 // Chunk is a run of whole lines.
 type Chunk []byte
 
 // Release lets the chunk's memory be reused.
 func (c Chunk) Release() {
-	if cap(c) == chunkSize {
-		chunkBuffers.Put((*[chunkSize]byte)(c[:chunkSize]))
+	if cap(c) == ChunkSize {
+		chunkBuffers.Put((*[ChunkSize]byte)(c[:ChunkSize]))
 	}
 }
 
@@ -46,13 +47,13 @@ func (c *Chunker) Next() (Chunk, error) {
 		}
 		old := len(c.buffer)
 		var n int
-		n, c.err = c.input.Read(c.buffer[old:min(cap(c.buffer), old+chunkSize)])
+		n, c.err = c.input.Read(c.buffer[old:min(cap(c.buffer), old+ChunkSize)])
 		c.buffer = c.buffer[:old+n]
 		fresh := c.buffer[old:]
 		if first := bytes.IndexByte(fresh, '\n'); first >= 0 && old+first <= MaxLine+len("\r") {
 			end := old + bytes.LastIndexByte(fresh, '\n') + 1
 			chunk := c.buffer[:end]
-			if end < chunkSize/16 { // a small chunk is copied out, so that it does not keep a whole buffer in use
+			if end < ChunkSize/16 { // a small chunk is copied out, so that it does not keep a whole buffer in use
 				chunk = bytes.Clone(chunk)
 				c.buffer = append(c.buffer[:0], c.buffer[end:]...)
 			} else {
@@ -72,10 +73,10 @@ func (c *Chunker) Next() (Chunk, error) {
 
 // newBuffer returns a buffer that starts with a line's beginning and has room for more.
 func newBuffer(start []byte) []byte {
-	if len(start) < chunkSize {
-		return append(chunkBuffers.Get().(*[chunkSize]byte)[:0], start...)
+	if len(start) < ChunkSize {
+		return append(chunkBuffers.Get().(*[ChunkSize]byte)[:0], start...)
 	}
-	return append(make([]byte, 0, min(2*len(start), MaxLine+chunkSize)), start...)
+	return append(make([]byte, 0, min(2*len(start), MaxLine+ChunkSize)), start...)
 }
 
 // NextLine returns the first line of text without its break, and the rest. Blank space and a byte

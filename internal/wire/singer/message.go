@@ -55,6 +55,21 @@ func IsRecord(line []byte) bool {
 	return false
 }
 
+// UsualStream returns the stream of a RECORD line that begins with its type, a stream with a plain name, and its
+// record. For any other line it returns nil.
+func UsualStream(line []byte) []byte {
+	for _, usual := range [...][2]string{
+		{`{"type": "RECORD", "stream": "`, `", "record":`}, {`{"type":"RECORD","stream":"`, `","record":`},
+	} {
+		if start := len(usual[0]); len(line) > start && string(line[:start]) == usual[0] {
+			if end := jsonscan.Plain(line, start); bytes.HasPrefix(line[end:], []byte(usual[1])) {
+				return line[start:end]
+			}
+		}
+	}
+	return nil
+}
+
 // TypeOf returns the type that a valid JSON value names, in upper case, or "".
 func TypeOf(value []byte) string {
 	if string(value) == `"RECORD"` {
