@@ -63,16 +63,23 @@ func (m *meeting) rememberKeys() {
 		return
 	}
 	entries := make([]*keyindex.Entry, len(m.files))
-	for arrival, at := range s.places {
+	for arrival := 0; arrival < len(s.places); {
+		at := s.places[arrival]
 		if at.buffer == held || at.buffer == deleted {
+			arrival++
 			continue
 		}
 		row := m.rowOf(arrival)
-		f := m.files[row.file]
-		if row.position == 0 {
+		f, position := m.files[row.file], int64(row.position)
+		if position == 0 {
 			entries[row.file] = m.knownKeys.Begin(m.source(f, s.keys.Leaves()))
 		}
-		if entries[row.file].Add(int64(row.position), s.keys.Hash(arrival)); int64(row.position) == f.Rows-1 {
+		// The next arrivals of the same buffer are the file's next rows.
+		for ; arrival < len(s.places) && s.places[arrival].buffer == at.buffer && position < f.Rows; arrival++ {
+			entries[row.file].Add(position, s.keys.Hash(arrival))
+			position++
+		}
+		if position == f.Rows {
 			entries[row.file].End()
 			entries[row.file] = nil
 		}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"sync"
 
 	"github.com/singerlake/singerlake/internal/rows/column"
 	"github.com/singerlake/singerlake/internal/rows/merge"
@@ -63,14 +64,35 @@ func (a *arrivals) size() int {
 	if a.keys == nil {
 		return 0
 	}
-	size := a.keys.Held() + bytesPerPlace*cap(
-		a.places,
-	) + bytesPerArrival*len(
-		a.places,
-	) + a.heldBytes + bytesPerHeld*cap(
-		a.held,
-	)
+	size := a.keys.Held() + bytesPerPlace*cap(a.places) + bytesPerArrival*len(a.places)
+	size += a.heldBytes + bytesPerHeld*cap(a.held)
 	return size + cap(a.orders.Data) + bytesPerStoredRow*max(len(a.held), a.orders.Len()) + 24*cap(a.versions)
+}
+
+// idlePlaces has the memory of earlier checkpoints' places, if they were at least manyPlaces.
+var idlePlaces sync.Pool
+
+const manyPlaces = 1 << 16
+
+// growPlaces makes room for a place for each key. append would grow it in small steps, and leave four times the garbage.
+func (a *arrivals) growPlaces() {
+	need := a.keys.Len()
+	if need > cap(a.places) && need >= manyPlaces {
+		if idle, ok := idlePlaces.Get().(*[]place); ok && cap(*idle) >= need {
+			a.places = append(*idle, a.places...)
+		}
+	}
+	if need > cap(a.places) {
+		a.places = slices.Grow(a.places, need)
+	}
+}
+
+// release lets later arrivals use the memory of these, and leaves none.
+func (a *arrivals) release() {
+	if a.keys.Release(); cap(a.places) >= manyPlaces {
+		idlePlaces.Put(new(a.places[:0]))
+	}
+	*a = arrivals{}
 }
 
 // addOrders takes the sequence_by values of a part's rows, and their table versions. leaf is nil if the rows'

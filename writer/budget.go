@@ -10,9 +10,14 @@ type budget struct {
 	stored   int // compressed bytes and footers of open files
 	keys     int // the arrivals of all streams: their keys, and the records that are held
 
+	isTight bool // the limit is so small that no share may borrow from another
+
 	workers, tasks int
 	rewrites       chan struct{} // has a place for each file that may be rewritten at once
 }
+
+// mostKeyBytes keeps the number of each arrival within 32 bits.
+const mostKeyBytes = 1 << 31
 
 func newBudget(limitMB int) budget {
 	// The program takes about ownMB whatever it loads. Under a small limit, the shares leave too little for that.
@@ -21,13 +26,27 @@ func newBudget(limitMB int) budget {
 	b := budget{
 		input: limit / 16, buffers: limit * 3 / 8, rowGroup: limit / 16,
 		stored: limitMB << 20 / 8, // a file that is finished early takes memory too
-		keys:   min(limit/4, 1<<31), workers: runtime.GOMAXPROCS(0),
+		keys:   min(limit/4, mostKeyBytes), workers: runtime.GOMAXPROCS(0),
 	}
 	const mbPerRewrite = 96
+	b.isTight = limitMB < 4*ownMB
 	b.tasks = 2*b.workers + 2
 	b.rewrites = make(chan struct{}, min(b.workers, rewriteLimit, max(1, limitMB/mbPerRewrite)))
 	return b
 }
 
 // forBuffers returns the buffers' share, and half of what the keys leave of theirs.
-func (b budget) forBuffers(keyBytes int) int { return b.buffers + max(0, b.keys-keyBytes)/2 }
+func (b budget) forBuffers(keyBytes int) int {
+	if b.isTight {
+		return b.buffers
+	}
+	return b.buffers + max(0, b.keys-keyBytes)/2
+}
+
+// forKeys returns the keys' share, and a third of what the buffers leave of theirs.
+func (b budget) forKeys(buffered int) int {
+	if b.isTight {
+		return b.keys
+	}
+	return min(b.keys+max(0, b.buffers-buffered)/3, mostKeyBytes)
+}

@@ -52,10 +52,11 @@ func (cp *checkpointer) onState(ctx context.Context, value []byte) error {
 // relieveKeys asks for a checkpoint at the next STATE as the keys near their budget, and makes one
 // at once when they reach it.
 func (cp *checkpointer) relieveKeys(ctx context.Context) error {
-	if cp.failure != nil || cp.buffers.keyBytes <= cp.budget.keys*3/4 {
+	room := cp.budget.forKeys(cp.buffers.buffered)
+	if cp.failure != nil || cp.buffers.keyBytes <= room*3/4 {
 		return nil
 	}
-	if cp.due = true; cp.buffers.keyBytes <= cp.budget.keys {
+	if cp.due = true; cp.buffers.keyBytes <= room {
 		return nil
 	}
 	return cp.checkpoint(ctx, false)

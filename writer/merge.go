@@ -3,7 +3,6 @@ package writer
 import (
 	"bytes"
 	"context"
-	"slices"
 
 	"github.com/singerlake/singerlake/iceberg"
 	"github.com/singerlake/singerlake/internal/rows/column"
@@ -84,9 +83,7 @@ func (bs *buffers) merge(ctx context.Context, p *part) error {
 		if s.keys.Add(&p.keys); s.isOrdered() {
 			s.addOrders(p, w.sequenceBy)
 		}
-		if s.keys.Len() > cap(s.places) { // append would grow it in small steps, and leave four times the garbage
-			s.places = slices.Grow(s.places, s.keys.Len())
-		}
+		s.growPlaces()
 		diverted = bs.divertedRows(p)
 	}
 	defer bs.account(s)

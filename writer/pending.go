@@ -97,8 +97,7 @@ func (bs *buffers) sealEarly(ctx context.Context, s *stream) error {
 		s.files, s.sealed = m.staged(), nil
 		s.tally.add(m.tally)
 	}
-	s.keys.Release()
-	s.arrivals = arrivals{}
+	s.release()
 	bs.recount()
 	return err
 }
@@ -108,7 +107,7 @@ func (s *stream) beginCheckpoint(first int64) {
 	for _, w := range s.order {
 		w.records, w.rescued = 0, 0
 	}
-	s.keys.Release()
+	s.release()
 	s.pendingCheckpoint = pendingCheckpoint{first: first, order: []*versionWriter{s.route.writer}, keyBytes: s.keyBytes}
 }
 

@@ -40,6 +40,10 @@ func (k *Keys) AppendRange(other *Keys, first, end int) {
 // Add appends the key of each row of a batch. The leaves must lie outside lists and maps.
 // In a key, each value follows a byte that is 1, and a null is a single byte that is 0.
 func (k *Keys) Add(b *Batch, leaves []*Node) {
+	if len(leaves) == 1 && !leaves[0].IsFloat() && leaves[0].Count(b.Vectors[leaves[0].First].Def) == b.Rows {
+		k.addValues(leaves[0], b.Vectors[leaves[0].First].Data)
+		return
+	}
 	at := make([]int, len(leaves))
 	for row := range b.Rows {
 		for i, leaf := range leaves {
@@ -58,6 +62,17 @@ func (k *Keys) Add(b *Batch, leaves []*Node) {
 		}
 		k.Ends = append(k.Ends, uint32(len(k.Data)))
 	}
+}
+
+// addValues is Add for the usual key: one column without nulls.
+func (k *Keys) addValues(leaf *Node, values []byte) {
+	data, ends := k.Data, k.Ends
+	for at, next := 0, 0; at < len(values); at = next {
+		_, next = leaf.Value(values, at)
+		data = append(append(data, 1), values[at:next]...)
+		ends = append(ends, uint32(len(data)))
+	}
+	k.Data, k.Ends = data, ends
 }
 
 // KeyPart returns the value of leaves[part] in a key, or nil if it is null.

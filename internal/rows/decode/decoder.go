@@ -34,23 +34,24 @@ type Decoder struct {
 	// Sightings is filled under ReportUndeclared.
 	Sightings []infer.Sighting
 
-	row      int // the index in the batch of the row that is being read
-	mark     mark
-	vectors  []column.Vector
-	state    []fieldState
-	objects  uint64     // counts those that were read, so that each has a number of its own
-	current  uint64     // the number of the object that guessedMembers reads
-	members  int        // how many of that object's have been read
-	fit      scalar.Fit // the worst fit so far within the current top-level property
-	err      error
-	rescued  []byte // the current row's _sdc_rescued, without its closing brace
-	ownTime  int64  // the record's own _sdc_extracted_at
-	hasTime  bool
-	blanks   []blankCell
-	scratch  []byte
-	scrubber *scrub.Scrubber
-	scrubbed []byte
-	watcher  *slip.Watcher
+	row          int // the index in the batch of the row that is being read
+	mark         mark
+	vectors      []column.Vector
+	state        []fieldState
+	objects      uint64     // counts those that were read, so that each has a number of its own
+	current      uint64     // the number of the object that guessedMembers reads
+	members      int        // how many of that object's have been read
+	fit          scalar.Fit // the worst fit so far within the current top-level property
+	err          error
+	rescued      []byte // the current row's _sdc_rescued, without its closing brace
+	ownTime      int64  // the record's own _sdc_extracted_at
+	lacksKeyPart bool
+	hasTime      bool
+	blanks       []blankCell
+	scratch      []byte
+	scrubber     *scrub.Scrubber
+	scrubbed     []byte
+	watcher      *slip.Watcher
 }
 
 // NewDecoder returns a decoder with an empty batch.
@@ -89,7 +90,7 @@ func (d *Decoder) Record(b []byte, i int) (int, error) {
 	if jsonscan.At(b, i) != '{' {
 		return 0, errors.New(`"record" must be a JSON object`)
 	}
-	d.row, d.rescued, d.hasTime, d.mark = d.Batch.Rows, d.rescued[:0], false, mark{}
+	d.row, d.rescued, d.hasTime, d.lacksKeyPart, d.mark = d.Batch.Rows, d.rescued[:0], false, false, mark{}
 	end := 0
 	if d.scrubber == nil {
 		end = d.object(d.Plan.root, b, i, 0, -1)
@@ -106,7 +107,7 @@ func (d *Decoder) Record(b []byte, i int) (int, error) {
 	if d.watcher != nil {
 		d.watcher.Record(b[i:end])
 	}
-	if d.keyIsNull(d.row) {
+	if d.lacksKeyPart && d.keyIsNull(d.row) {
 		return 0, d.Plan.nullKey()
 	}
 	if len(d.blanks) > 0 {

@@ -64,7 +64,7 @@ func (d *Decoder) prepare(f *field) {
 	s.field, s.vector = f, &noRoom
 	if f.kind < column.Struct && !f.special && !f.json && (f.kind != column.Decimal || f.hasRoomForShortNumbers()) {
 		s.vector, s.kind, s.def, s.scale = &d.vectors[f.leaf], f.kind, f.def, byte(f.node.Scale)
-		s.repeated, s.nullable = f.repeated, !f.required && !f.defaulted
+		s.repeated, s.nullable = f.repeated, !f.required && !f.defaulted && !f.isKey
 	}
 	if f.kind == column.Struct {
 		s.first, s.resuming = new(guess), new(guess)

@@ -54,7 +54,9 @@ func (d *Decoder) object(parent *field, b []byte, i int, rep byte, depth int) in
 			return stop
 		}
 		f, start := s.field, blank(b, i)
-		s.seen, g, members = number, &s.next, members+1
+		if s.seen, g = number, &s.next; !f.needless {
+			members++
+		}
 		if i = d.value(f, b, start, rep, depth+1); i < 0 {
 			return i
 		}
@@ -62,7 +64,7 @@ func (d *Decoder) object(parent *field, b []byte, i int, rep byte, depth int) in
 			return stop
 		}
 	}
-	if members < len(parent.children) {
+	if members < parent.expected {
 		for _, f := range parent.children {
 			if d.state[f.number].seen != number {
 				if d.noValue(f, rep, leftOut); f.noted {

@@ -63,6 +63,8 @@ type field struct {
 	noted     bool // Decoder.Missing notes the records that lack it
 	required  bool
 	defaulted bool // no property feeds it, and it always gets writeDefault
+	needless  bool // a record that lacks it needs nothing in its place
+	expected  int  // how many of its children are not needless
 	leaf      int
 	number    int
 	node      *column.Node

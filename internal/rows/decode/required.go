@@ -25,7 +25,7 @@ type blankCell struct {
 	why   lack
 }
 
-// describe gives each field below parent its dotted name, and notes those that are required or hold JSON.
+// describe gives each field below parent its dotted name, and notes those that are required, needless or hold JSON.
 func (p *Plan) describe(parent *field) {
 	for i, f := range parent.children {
 		f.name, f.required = parent.name, f.node.Required
@@ -43,6 +43,9 @@ func (p *Plan) describe(parent *field) {
 		if f.json {
 			p.jsonFields = append(p.jsonFields, f)
 		}
+		if f.needless = f.kind == markKind && !f.required && !p.IsDefaulted(f.node.ID); !f.needless {
+			parent.expected++
+		}
 		p.describe(f)
 	}
 }
@@ -50,7 +53,7 @@ func (p *Plan) describe(parent *field) {
 // noValue appends a null for a field. A required top-level field has no level for that, and gets a value that stands
 // in for it.
 func (d *Decoder) noValue(f *field, rep byte, why lack) {
-	if f.defaulted {
+	if d.lacksKeyPart = d.lacksKeyPart || f.isKey; f.defaulted {
 		d.appendDefault(f, rep)
 		return
 	}

@@ -1,8 +1,7 @@
 package keyindex
 
 import (
-	"bufio"
-	"encoding/binary"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -11,12 +10,8 @@ import (
 	"github.com/singerlake/singerlake/internal/rows/column"
 )
 
-const (
-	hashBytes   = 8
-	bufferBytes = 128 << 10
-	// leastWaste is how much room the hashes of files that are gone may take, however few the others are.
-	leastWaste = 64 << 20
-)
+// leastWaste is how much room the hashes of files that are gone may take, however few the others are.
+const leastWaste = 64 << 20
 
 // Cache remembers the hash of each row's key in some data files, so that a load of many checkpoints need not read
 // their keys again for each. A data file never changes, so an entry is true whatever happens to its table.
@@ -56,21 +51,8 @@ func (c *Cache) Matches(s Source, x *Index) (rows column.RowSet, known bool) {
 	if !known {
 		return nil, false
 	}
-	x.prepare()
-	buffer := make([]byte, min(bufferBytes, s.rows*hashBytes))
-	for row := int64(0); row < s.rows; {
-		hashes := buffer[:min(int64(len(buffer)), (s.rows-row)*hashBytes)]
-		if _, err := file.ReadAt(hashes, offset+row*hashBytes); err != nil {
-			return nil, false
-		}
-		for ; len(hashes) >= hashBytes; hashes, row = hashes[hashBytes:], row+1 {
-			hash := binary.LittleEndian.Uint64(hashes)
-			if word, mask := x.inSieve(hash); *word&mask == mask && x.mayHave(hash) {
-				rows.Add(row)
-			}
-		}
-	}
-	return rows, true
+	rows, err := x.matches(io.NewSectionReader(file, offset, s.rows*bytesPerRow), s.rows)
+	return rows, err == nil
 }
 
 // Entry takes the hashes of one file. A nil Entry ignores them.
@@ -79,8 +61,8 @@ type Entry struct {
 	source       Source
 	file         *os.File
 	offset, next int64
-	out          *bufio.Writer
-	word         [hashBytes]byte
+	waiting      []uint64
+	err          error
 }
 
 // Begin starts an entry. It returns nil if the file is known, or cannot be.
@@ -98,9 +80,9 @@ func (c *Cache) Begin(s Source) *Entry {
 		_ = os.Remove(file.Name()) // where an open file can lose its name, not even a killed program leaves it behind
 		c.file, c.size, c.tables = file, 0, map[string]map[Source]int64{}
 	}
-	out := bufio.NewWriterSize(io.NewOffsetWriter(c.file, c.size), int(min(bufferBytes, s.rows*hashBytes)))
-	e := &Entry{cache: c, source: s, file: c.file, offset: c.size, out: out}
-	c.size += s.rows * hashBytes
+	e := &Entry{cache: c, source: s, file: c.file, offset: c.size}
+	e.waiting = make([]uint64, 0, min(runRows, s.rows))
+	c.size += s.rows * bytesPerRow
 	return e
 }
 
@@ -114,8 +96,10 @@ func (e *Entry) Add(row int64, hash uint64) {
 		return
 	}
 	e.next++
-	binary.LittleEndian.PutUint64(e.word[:], hash)
-	_, _ = e.out.Write(e.word[:]) // Flush reports a failed write
+	if e.waiting = append(e.waiting, hash); len(e.waiting) == runRows || e.next == e.source.rows {
+		err := writeRun(e.file, e.offset+(e.next-int64(len(e.waiting)))*bytesPerRow, e.waiting)
+		e.waiting, e.err = e.waiting[:0], cmp.Or(e.err, err)
+	}
 }
 
 // AddKeys is Add for the keys of some rows.
@@ -130,12 +114,12 @@ func (e *Entry) End() {
 	if e == nil || e.next != e.source.rows {
 		return
 	}
-	err, c := e.out.Flush(), e.cache
+	c := e.cache
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
 	case c.file != e.file: // the cache was emptied meanwhile
-	case err != nil:
+	case e.err != nil:
 		c.broken = true
 		c.empty()
 	case c.tables[e.source.table] == nil:
@@ -152,7 +136,7 @@ func (c *Cache) Keep(table string, paths map[string]bool) {
 	for s := range c.tables[table] {
 		if !paths[s.path] {
 			delete(c.tables[table], s)
-			c.waste += s.rows * hashBytes
+			c.waste += s.rows * bytesPerRow
 		}
 	}
 	if c.waste > max(leastWaste, c.size-c.size/4) {

@@ -5,16 +5,12 @@ package keyindex
 
 import (
 	"bytes"
-	"hash/maphash"
-	"math/bits"
-	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/singerlake/singerlake/internal/rows/column"
 )
-
-var seed = maphash.MakeSeed()
 
 // Index holds keys in order of arrival. Add them all, then Resolve; after that it is safe for
 // concurrent use.
@@ -23,24 +19,32 @@ type Index struct {
 	keys   list
 	// slots is a hash table with linear probing. An entry has 32 bits of its key's hash in the upper half, and
 	// the key's index plus one in the lower, so that 0 is a free slot.
-	slots []uint64
-	// sieve is a small bloom filter of the hashes. Most keys that are looked up are absent, and it tells so far sooner.
-	sieve  []uint64
+	slots     []uint64
+	tabulated sync.Once
+
+	sieve     sieve
+	mayRepeat bool
+	sifted    sync.Once
+	passes    atomic.Int32 // over all hashes, in place of the table
+
 	ranges []*valueRange
-	hashed sync.Once // fills slots and sieve
 }
 
 // New returns an index of keys that were made from some leaves.
 func New(leaves []*column.Node) *Index { return &Index{leaves: leaves} }
 
 // Add appends keys.
-func (x *Index) Add(keys *column.Keys) { x.keys.add(keys) }
+func (x *Index) Add(keys *column.Keys) {
+	if x.keys.add(keys); !x.mayCount() { // hashing is quickest while the keys are in the processor's cache
+		x.keys.hash()
+	}
+}
 
 // Len returns the number of keys, repeats included.
 func (x *Index) Len() int { return x.keys.length }
 
-// Held estimates the memory that the index takes once it is resolved.
-func (x *Index) Held() int { return x.keys.held() + (12+2+8)*x.Len() }
+// Held estimates the most memory that the index takes: its keys, hashes, slots, sieve and ranges.
+func (x *Index) Held() int { return x.keys.held() + (8+12+2+8)*x.Len() }
 
 // Release lets other indexes use the memory of this one, which must not be used again. It accepts nil.
 func (x *Index) Release() {
@@ -52,16 +56,20 @@ func (x *Index) Release() {
 // Resolve calls replaced for each key that a later arrival equals.
 func (x *Index) Resolve(replaced func(earlier, later int)) {
 	if !x.countsUp() { // such keys do not repeat, and bounds often spare them any search
-		x.hashed.Do(func() { x.hashAll(replaced) })
+		if x.sift(); x.mayRepeat {
+			x.tabulate(replaced)
+		}
 	}
 	for part := range x.leaves {
 		x.ranges = append(x.ranges, newValueRange(x, part))
 	}
 }
 
+func (x *Index) mayCount() bool { return len(x.leaves) == 1 && x.leaves[0].IsInteger() }
+
 // countsUp reports whether the key is one integer, and each is greater than the one before.
 func (x *Index) countsUp() bool {
-	if len(x.leaves) != 1 || !x.leaves[0].IsInteger() {
+	if !x.mayCount() {
 		return false
 	}
 	var last int64
@@ -73,85 +81,6 @@ func (x *Index) countsUp() bool {
 		last = column.AsLong(value)
 	}
 	return true
-}
-
-// prepare comes before any lookup.
-func (x *Index) prepare() { x.hashed.Do(func() { x.hashAll(nil) }) }
-
-// hashAll calls replaced only if a key repeats.
-func (x *Index) hashAll(replaced func(earlier, later int)) {
-	x.slots = make([]uint64, x.Len()+x.Len()/2+1)
-	x.sieve = make([]uint64, x.Len()/4+1)
-	// Fetching a block's slots ahead, in a loop without branches, lets the cache misses overlap.
-	var hashes [64]uint64
-	var fetched uint64
-	clear(x.slots) // fresh memory that is read before it is written costs two page faults
-	for first := 0; first < x.Len(); first += len(hashes) {
-		block := hashes[:min(len(hashes), x.Len()-first)]
-		for i := range block {
-			block[i] = x.Hash(first + i)
-		}
-		for _, hash := range block {
-			word, mask := x.inSieve(hash)
-			*word |= mask
-			slot, _ := bits.Mul64(hash, uint64(len(x.slots)))
-			fetched |= x.slots[slot]
-		}
-		for i, hash := range block {
-			slot, earlier := x.probe(x.keys.at(first+i), hash)
-			x.slots[slot] = hash<<32 | uint64(first+i+1)
-			if earlier >= 0 {
-				replaced(earlier, first+i)
-			}
-		}
-	}
-	runtime.KeepAlive(fetched)
-}
-
-func (x *Index) probe(key []byte, hash uint64) (slot uint64, found int) {
-	for slot, _ = bits.Mul64(hash, uint64(len(x.slots))); x.slots[slot] != 0; {
-		if entry := x.slots[slot]; entry>>32 == hash<<32>>32 && bytes.Equal(x.keys.at(int(uint32(entry))-1), key) {
-			return slot, int(uint32(entry)) - 1
-		}
-		slot++
-		if slot == uint64(len(x.slots)) {
-			slot = 0
-		}
-	}
-	return slot, -1
-}
-
-func (x *Index) inSieve(hash uint64) (word *uint64, mask uint64) {
-	at, _ := bits.Mul64(hash, uint64(len(x.sieve)))
-	return &x.sieve[at], 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63)
-}
-
-// hashOf differs from process to process, so a hash that is found outside one tells nothing of its key.
-func hashOf(key []byte) uint64 { return maphash.Bytes(seed, key) }
-
-// Hash returns the hash of an arrival's key.
-func (x *Index) Hash(arrival int) uint64 { return hashOf(x.keys.at(arrival)) }
-
-// Find returns the index of a key's last arrival, or -1.
-func (x *Index) Find(key []byte) int {
-	x.prepare()
-	hash := hashOf(key)
-	if word, mask := x.inSieve(hash); *word&mask != mask {
-		return -1
-	}
-	_, found := x.probe(key, hash)
-	return found
-}
-
-// mayHave reports whether a key may have some hash. It very seldom says yes wrongly, and never no.
-func (x *Index) mayHave(hash uint64) bool {
-	slot, _ := bits.Mul64(hash, uint64(len(x.slots)))
-	for ; x.slots[slot] != 0; slot = (slot + 1) % uint64(len(x.slots)) {
-		if x.slots[slot]>>32 == hash<<32>>32 {
-			return true
-		}
-	}
-	return false
 }
 
 // MayMatch reports whether any key can lie within the bounds that a file or row group has for
