@@ -1,6 +1,10 @@
 package writer
 
-import "runtime"
+import (
+	"runtime"
+
+	"golang.org/x/sync/semaphore"
+)
 
 // budget shares the memory limit out, in bytes. What is left is the runtime's and the collector's.
 type budget struct {
@@ -10,7 +14,11 @@ type budget struct {
 	stored   int // compressed bytes and footers of open files
 	keys     int // the arrivals of all streams: their keys, and the records that are held
 
-	isTight bool // the limit is so small that no share may borrow from another
+	// Under a tight limit no share borrows from another, and piles beyond some bytes wait on a shelf of some size.
+	isTight   bool
+	piles     int
+	shelf     int64
+	unshelved *semaphore.Weighted // the bytes that a checkpoint has read back and not yet stored
 
 	workers, tasks int
 	rewrites       chan struct{} // has a place for each file that may be rewritten at once
@@ -29,7 +37,8 @@ func newBudget(limitMB int) budget {
 		keys:   min(limit/4, mostKeyBytes), workers: runtime.GOMAXPROCS(0),
 	}
 	const mbPerRewrite = 96
-	b.isTight = limitMB < 4*ownMB
+	b.isTight, b.piles, b.shelf = limitMB < 4*ownMB, b.buffers/4, int64(limitMB)<<20*2
+	b.unshelved = semaphore.NewWeighted(int64(b.rowGroup))
 	b.tasks = 2*b.workers + 2
 	b.rewrites = make(chan struct{}, min(b.workers, rewriteLimit, max(1, limitMB/mbPerRewrite)))
 	return b

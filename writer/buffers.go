@@ -30,6 +30,9 @@ type buffers struct {
 	touched []*partitionBuffer
 	holder  holder
 
+	shelf       column.Shelf
+	shelfFailed bool // piles then stay in memory until they are flushed
+
 	spellings map[streamColumn]decode.Spelling
 }
 
@@ -172,6 +175,9 @@ func (bs *buffers) relieveBuffers(ctx context.Context) error {
 	if err := bs.reapFlushes(); err != nil {
 		return err
 	}
+	if err := bs.shelvePiles(ctx); err != nil {
+		return err
+	}
 	if room := bs.budget.forBuffers(bs.keyBytes); bs.buffered > room {
 		rows := func(b *partitionBuffer) int { return b.held }
 		if err := bs.flushLargest(ctx, bs.buffered-room*3/4, rows, false); err != nil {
@@ -189,10 +195,7 @@ func (bs *buffers) relieveBuffers(ctx context.Context) error {
 }
 
 func (bs *buffers) flushLargest(ctx context.Context, excess int, size func(*partitionBuffer) int, shrink bool) error {
-	var all []*partitionBuffer
-	for _, s := range bs.streams.all {
-		all = append(all, s.partitions...)
-	}
+	all := bs.streams.buffers()
 	slices.SortFunc(all, func(a, b *partitionBuffer) int { return size(b) - size(a) })
 	for _, b := range all {
 		if excess <= 0 {
@@ -212,13 +215,17 @@ func (bs *buffers) account(s *stream) {
 	bs.keyBytes, s.keyBytes = bs.keyBytes+size-s.keyBytes, size
 }
 
-// recount measures the budget's use again after buffers were closed.
+// recount measures the budget's use again after buffers were closed. No flush may be running.
 func (bs *buffers) recount() {
+	shelved := 0
 	bs.buffered, bs.stored = 0, 0
 	for _, s := range bs.streams.all {
 		bs.account(s)
 		for _, b := range s.partitions {
-			bs.buffered, bs.stored = bs.buffered+b.held, bs.stored+b.stored
+			bs.buffered, bs.stored, shelved = bs.buffered+b.held, bs.stored+b.stored, shelved+b.pile.Shelved
 		}
+	}
+	if shelved == 0 {
+		bs.shelf.Clear()
 	}
 }

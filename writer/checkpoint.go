@@ -172,7 +172,7 @@ func (cp *checkpointer) commitAll(ctx context.Context, streams []*stream, c *che
 			if failed.Load() {
 				return nil
 			}
-			if err = s.seal(ctx); err == nil && i < len(streams)-1 {
+			if err = s.seal(ctx, &cp.budget); err == nil && i < len(streams)-1 {
 				err = cp.commit(ctx, s, c, false)
 			}
 			if err != nil {

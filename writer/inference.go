@@ -122,13 +122,15 @@ func (d *declarations) replace(w, next *versionWriter) error {
 }
 
 // handOver moves a writer's buffers to its successor, or else each new column would leave a small file behind. A buffer
-// stays where it is if its file has begun, or if one of its columns has widened.
+// stays where it is if its file has begun, if it has rows on the shelf, or if one of its columns has widened.
 func (bs *buffers) handOver(from, to *versionWriter) error {
 	for key, b := range from.partitions {
-		if b.last != nil || b.batch == nil {
+		if b.last != nil || b.batch == nil || b.pile.Shelved > 0 {
 			continue
 		}
-		b.pile.MoveTo(b.batch)
+		if err := b.pile.MoveTo(b.batch); err != nil {
+			return err
+		}
 		bs.measure(b)
 		extended := b.batch.Extend(to.plan.Shape)
 		if extended == nil {

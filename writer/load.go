@@ -267,6 +267,7 @@ func (l *load) abandon(ctx context.Context) {
 	for _, f := range l.buffers.flushes {
 		<-f.done
 	}
+	l.buffers.shelf.Clear()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
 	defer cancel()
 	for _, s := range l.streams.all {

@@ -141,13 +141,9 @@ func (bs *buffers) scatter(ctx context.Context, p *part, diverted []byte) error 
 				bs.runs, row = column.AddRun(bs.runs, 1, nil), row+1
 				continue
 			}
-			b, err := bs.bufferFor(p.version, run.Key)
+			b, err := bs.touch(ctx, p.version, run.Key)
 			if err != nil {
 				return err
-			}
-			if !b.touched {
-				b.touched, bs.touched = true, append(bs.touched, b)
-				b.pile.MoveTo(b.batch)
 			}
 			b.place(p, kept)
 			bs.runs, row = column.AddRun(bs.runs, kept, b.batch), row+kept
@@ -165,6 +161,22 @@ func (bs *buffers) scatter(ctx context.Context, p *part, diverted []byte) error 
 		}
 	}
 	return nil
+}
+
+// touch returns a buffer whose batch has all of its rows, so that later ones can follow there.
+func (bs *buffers) touch(ctx context.Context, w *versionWriter, partitionKey string) (*partitionBuffer, error) {
+	b, err := bs.bufferFor(w, partitionKey)
+	if err != nil || b.touched {
+		return b, err
+	}
+	if b.pile.Shelved > 0 { // one part could bring the whole shelf back into memory
+		if err := bs.flush(ctx, b, false); err != nil {
+			return nil, err
+		}
+		return bs.touch(ctx, w, partitionKey)
+	}
+	b.touched, bs.touched = true, append(bs.touched, b)
+	return b, b.pile.MoveTo(b.batch)
 }
 
 // note counts a part's records.

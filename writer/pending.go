@@ -48,7 +48,7 @@ type stagedFile struct {
 }
 
 // seal finishes the checkpoint's open files, and links the arrivals of each key. No flush may be running.
-func (s *stream) seal(ctx context.Context) error {
+func (s *stream) seal(ctx context.Context, limits *budget) error {
 	var group errgroup.Group
 	group.SetLimit(storeLimit)
 	if s.keys != nil {
@@ -59,6 +59,12 @@ func (s *stream) seal(ctx context.Context) error {
 	}
 	for _, b := range s.partitions {
 		group.Go(func() error {
+			if shelved := int64(min(b.pile.Shelved, limits.rowGroup)); shelved > 0 {
+				if err := limits.unshelved.Acquire(ctx, shelved); err != nil {
+					return err
+				}
+				defer limits.unshelved.Release(shelved)
+			}
 			batch := b.batch
 			b.batch = nil
 			if err := b.store(ctx, batch, &b.pile, nil, 0); err != nil {
@@ -89,7 +95,7 @@ func (bs *buffers) sealEarly(ctx context.Context, s *stream) error {
 	}
 	err := bs.awaitFlushes()
 	if err == nil {
-		err = s.seal(ctx)
+		err = s.seal(ctx, &bs.budget)
 	}
 	if err == nil {
 		m := &meeting{session: bs.session, stream: s, layout: s.layout}

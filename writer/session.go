@@ -72,6 +72,14 @@ func (list *streamList) add(s *stream) {
 	list.all, list.byName[s.name] = append(list.all, s), s
 }
 
+// buffers returns the partition buffers of all streams.
+func (list *streamList) buffers() (all []*partitionBuffer) {
+	for _, s := range list.all {
+		all = append(all, s.partitions...)
+	}
+	return all
+}
+
 // declared returns the stream that a message names.
 func (list *streamList) declared(name string) (*stream, error) {
 	if s := list.byName[name]; s != nil {

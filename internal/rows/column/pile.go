@@ -52,9 +52,11 @@ func (p *Packer) Next(rows int) []byte {
 
 // Pile holds packed runs of one shape, in order.
 type Pile struct {
-	// Used is the bytes of the runs, and Held the bytes allocated for them.
-	Used, Held int
+	// Used is the bytes of the runs, and Shelved those of them that lie on a shelf. Held is the bytes allocated for the rest.
+	Used, Shelved, Held int
 
+	shelf  *Shelf
+	spans  []span // of the shelf; their runs come first
 	blocks [][]byte
 	last   []byte
 }
@@ -64,20 +66,29 @@ func (p *Pile) Add(run []byte) {
 	const largestBlock = 64 << 10
 	if len(run) > cap(p.last)-len(p.last) {
 		p.blocks = append(p.blocks, p.last)
-		p.last = make([]byte, 0, max(len(run), min(p.Used/4, largestBlock)))
+		p.last = make([]byte, 0, max(len(run), min((p.Used-p.Shelved)/4, largestBlock)))
 		p.Held += cap(p.last)
 	}
 	p.last, p.Used = append(p.last, run...), p.Used+len(run)
 }
 
-// MoveTo appends the rows to a batch, and empties the pile.
-func (p *Pile) MoveTo(b *Batch) {
-	blocks := append(p.blocks, p.last)
+// MoveTo appends the rows to a batch, and empties the pile. Only reading a shelf can fail.
+func (p *Pile) MoveTo(b *Batch) error {
+	shelf, spans, blocks := p.shelf, p.spans, append(p.blocks, p.last)
 	*p = Pile{}
+	if err := shelf.unpack(spans, b); err != nil {
+		return err
+	}
 	for i, block := range blocks {
-		for blocks[i] = nil; len(block) > 0; {
-			block = b.unpack(block)
-		}
+		blocks[i] = nil
+		b.unpackAll(block)
+	}
+	return nil
+}
+
+func (b *Batch) unpackAll(runs []byte) {
+	for len(runs) > 0 {
+		runs = b.unpack(runs)
 	}
 }
 
@@ -124,6 +135,8 @@ func (p *Pile) Lend(first *Batch, use func(*Batch) error) error {
 		}
 		b.Reset()
 	}
-	p.MoveTo(b)
+	if err := p.MoveTo(b); err != nil {
+		return err
+	}
 	return use(b)
 }

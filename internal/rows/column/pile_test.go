@@ -57,7 +57,7 @@ func emptyBatches(shape *column.Shape, count int) (all []*column.Batch) {
 	return all
 }
 
-// FuzzPile holds packing against Scatter, for piles that follow earlier rows and piles that do not.
+// FuzzPile holds packing against Scatter, for piles that follow earlier rows or not, and wait on a shelf or not.
 func FuzzPile(f *testing.F) {
 	for seed := range uint64(20) {
 		f.Add(seed, uint16(seed*97), uint8(seed*seed))
@@ -71,25 +71,28 @@ func FuzzPile(f *testing.F) {
 		runs, places := dealOut(rng, b, want, 1+int(longest))
 		b.Scatter(runs)
 		var packer column.Packer
+		var shelf column.Shelf
+		defer shelf.Clear()
 		packer.Reset(b)
 		for i, run := range runs {
-			piles[places[i]].Add(packer.Next(run.Rows))
+			if piles[places[i]].Add(packer.Next(run.Rows)); seed%2 == 1 && rng.IntN(5) == 0 {
+				if err := shelf.Put(&piles[places[i]]); err != nil {
+					t.Fatal(err)
+				}
+			}
 		}
 		for i := range piles {
-			_ = piles[i].Lend(first[i], func(got *column.Batch) error {
-				gotCopy, wantCopy := column.NewBatch(
-					b.Shape,
-				), column.NewBatch(
-					b.Shape,
-				) // so that nil and empty are alike
+			err := piles[i].Lend(first[i], func(got *column.Batch) error {
+				// In copies, nil and empty are alike.
+				gotCopy, wantCopy := column.NewBatch(b.Shape), column.NewBatch(b.Shape)
 				gotCopy.Append(got)
 				if wantCopy.Append(want[i]); !reflect.DeepEqual(gotCopy, wantCopy) {
 					t.Errorf("pile %d has other rows than were put on it", i)
 				}
 				return nil
 			})
-			if piles[i].Used+piles[i].Held != 0 {
-				t.Errorf("pile %d is not empty", i)
+			if err != nil || piles[i].Used+piles[i].Shelved+piles[i].Held != 0 {
+				t.Errorf("pile %d is not empty (%v)", i, err)
 			}
 		}
 	})

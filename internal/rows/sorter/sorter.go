@@ -10,8 +10,9 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"os"
 	"slices"
+
+	"github.com/singerlake/singerlake/internal/rows/scratch"
 )
 
 // Sorter puts items in the order of their bytes. It holds up to Budget bytes of them. Beyond that it writes
@@ -22,8 +23,8 @@ type Sorter struct {
 	items  [][]byte
 	widest int // the length of the longest item
 
-	file *os.File // nil until the first run is written
-	ends []int64  // of the runs in the file
+	file *scratch.File // nil until the first run is written
+	ends []int64       // of the runs in the file
 }
 
 const (
@@ -47,11 +48,9 @@ func (s *Sorter) Add(item []byte) error {
 
 func (s *Sorter) writeRun() (err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "singerlake-*"); err != nil {
+		if s.file, err = scratch.New(); err != nil {
 			return explainSort(err)
 		}
-		// Where an open file can lose its name, not even a killed program leaves rows behind.
-		_ = os.Remove(s.file.Name())
 	}
 	items := s.items
 	s.items, s.held = nil, 0
@@ -147,12 +146,7 @@ func (s *Sorter) mergeRuns(start int64, ends []int64, visit func([]byte) bool) e
 }
 
 // Close removes the temporary file.
-func (s *Sorter) Close() {
-	if s.file != nil {
-		_ = s.file.Close() // nothing in it is needed any more
-		_ = os.Remove(s.file.Name())
-	}
-}
+func (s *Sorter) Close() { s.file.Discard() }
 
 // run is a sorted part of the file, and its least item that is yet to be merged.
 type run struct {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 
 	"github.com/singerlake/singerlake/internal/rows/column"
+	"github.com/singerlake/singerlake/internal/rows/scratch"
 )
 
 // leastWaste is how much room the hashes of files that are gone may take, however few the others are.
@@ -20,7 +20,7 @@ const leastWaste = 64 << 20
 // value is ready for concurrent use.
 type Cache struct {
 	mu     sync.Mutex
-	file   *os.File
+	file   *scratch.File
 	size   int64 // of the file
 	waste  int64 // of that size
 	broken bool
@@ -59,7 +59,7 @@ func (c *Cache) Matches(s Source, x *Index) (rows column.RowSet, known bool) {
 type Entry struct {
 	cache        *Cache
 	source       Source
-	file         *os.File
+	file         *scratch.File
 	offset, next int64
 	waiting      []uint64
 	err          error
@@ -73,11 +73,10 @@ func (c *Cache) Begin(s Source) *Entry {
 		return nil
 	}
 	if c.file == nil {
-		file, err := os.CreateTemp("", "singerlake-*")
+		file, err := scratch.New()
 		if c.broken = err != nil; c.broken {
 			return nil
 		}
-		_ = os.Remove(file.Name()) // where an open file can lose its name, not even a killed program leaves it behind
 		c.file, c.size, c.tables = file, 0, map[string]map[Source]int64{}
 	}
 	e := &Entry{cache: c, source: s, file: c.file, offset: c.size}
@@ -152,9 +151,6 @@ func (c *Cache) Close() {
 }
 
 func (c *Cache) empty() {
-	if c.file != nil {
-		_ = c.file.Close()
-		_ = os.Remove(c.file.Name())
-	}
+	c.file.Discard()
 	c.file, c.tables, c.waste = nil, nil, 0
 }
