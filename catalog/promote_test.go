@@ -14,12 +14,8 @@ import (
 
 func wantPromote(t *testing.T, c *catalog.Catalog, o catalog.PromoteOptions, refusal string) {
 	t.Helper()
-	if _, err := c.Promote(
-		t.Context(),
-		id("a"),
-		o,
-	); refusal == "" && err != nil ||
-		refusal != "" && !says(err, refusal) {
+	_, err := c.Promote(t.Context(), id("a"), o)
+	if refusal == "" && err != nil || refusal != "" && !says(err, refusal) {
 		t.Fatalf("got %v, want %q", err, refusal)
 	}
 }

@@ -169,13 +169,8 @@ func TestPagesThatNeverEndAreRefused(t *testing.T) {
 			return strings.HasSuffix(r.URL.Path, "/tables")
 		},
 	)
-	if _, err := open(
-		t,
-		catalog.Config{Type: catalog.REST, URI: uri},
-	).Tables(t.Context(), "raw"); !says(
-		err,
-		"circle",
-	) {
+	_, err := open(t, catalog.Config{Type: catalog.REST, URI: uri}).Tables(t.Context(), "raw")
+	if !says(err, "circle") {
 		t.Errorf("got %v", err)
 	}
 }

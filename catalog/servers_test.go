@@ -263,10 +263,8 @@ func TestPartitionsThatAServerLacksAreRefusedBeforeAnyRow(t *testing.T) {
 	}
 	for _, table := range []string{"new", "existing"} {
 		files := s.aws.Keys("")
-		if err := try(
-			"bucket(4, id)",
-		); !says(err, `cannot partition by bucket of "id"`) ||
-			!slices.Equal(s.aws.Keys(""), files) {
+		err := try("bucket(4, id)")
+		if !says(err, `cannot partition by bucket of "id"`) || !slices.Equal(s.aws.Keys(""), files) {
 			t.Errorf("the %s table gave %v", table, err)
 		}
 		check(t, try("id"))
@@ -276,15 +274,8 @@ func TestPartitionsThatAServerLacksAreRefusedBeforeAnyRow(t *testing.T) {
 func TestOneSnapshotStandsForAllOfACommit(t *testing.T) {
 	s, _ := serverNamed("Unity").start(t)
 	lake := sim.Open(t, s.config)
-	first, second := sim.Schema(
-		"s",
-		`"id":{"type":"integer"}`,
-		"id",
-	), sim.Schema(
-		"s",
-		`"id":{"type":"integer"},"v":{"type":"string"}`,
-		"id",
-	)
+	first := sim.Schema("s", `"id":{"type":"integer"}`, "id")
+	second := sim.Schema("s", `"id":{"type":"integer"},"v":{"type":"string"}`, "id")
 	lake.Load(writer.Config{}, first, sim.Record("s", `{"id":1}`), second, sim.Record("s", `{"id":2,"v":"a"}`))
 	lake.Load(writer.Config{}, first, sim.Versioned("s", 1, `{"id":1}`), sim.Versioned("s", 1, `{"id":3}`),
 		second, sim.Versioned("s", 2, `{"id":2,"v":"b"}`), sim.Activate("s", 2), sim.State(1))

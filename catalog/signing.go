@@ -107,13 +107,8 @@ func (s *signer) address(hasConfig bool) string {
 	case path == "" && (hasConfig || base == "" && client.Has(restclient.SignRequest)):
 		return ""
 	}
-	return strings.TrimRight(
-		cmp.Or(base, client.URI()),
-		"/",
-	) + "/" + strings.TrimLeft(
-		cmp.Or(path, "v1/aws/s3/sign"),
-		"/",
-	)
+	base, path = cmp.Or(base, client.URI()), cmp.Or(path, "v1/aws/s3/sign")
+	return strings.TrimRight(base, "/") + "/" + strings.TrimLeft(path, "/")
 }
 
 // coversRange reports whether a signature may be good for one range only.

@@ -68,10 +68,8 @@ func readFooter(file *parquetfile.File) (*Footer, error) {
 	binding, _ := file.Lookup(footerBinding)
 	origin, _ := file.Lookup(footerOrigin)
 	footer := &Footer{Message: []byte(message)}
-	if err := errors.Join(
-		json.Unmarshal([]byte(binding), &footer.Binding),
-		json.Unmarshal([]byte(origin), &footer.Origin),
-	); err != nil {
+	err := errors.Join(json.Unmarshal([]byte(binding), &footer.Binding), json.Unmarshal([]byte(origin), &footer.Origin))
+	if err != nil {
 		return nil, fmt.Errorf("the file's Singerlake footer is damaged: %w", err)
 	}
 	if !json.Valid(footer.Message) {

@@ -179,10 +179,8 @@ func TestADataFileHasOneVectorInPlaceOfItsOtherDeletes(t *testing.T) {
 	upgrade(t, lake)
 	for id := 2; id <= 3; id++ {
 		load(lake, writer.Config{}, id)
-		if deletes := lake.Files(
-			"s",
-		).Deletes; len(deletes) != 1 || !deletes[0].IsVector() ||
-			deletes[0].Rows != int64(id) {
+		deletes := lake.Files("s").Deletes
+		if len(deletes) != 1 || !deletes[0].IsVector() || deletes[0].Rows != int64(id) {
 			t.Fatalf("after %d upserts the delete files are %v", id, iceberg.Paths(deletes))
 		}
 	}

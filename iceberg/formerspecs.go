@@ -101,12 +101,8 @@ func renameClashes(metadata table.Metadata) (table.Metadata, error) {
 func (t *Table) CheckWidened(layout schema.Layout) error {
 	lineage, metadata := retype.Of(layout), t.head.Metadata
 	isFormer := func(id int) bool { _, former := lineage.Successor(id); return former }
-	if found := clashes(
-		metadata.PartitionSpecs(),
-		layout.Columns,
-		isFormer,
-	); len(found) > 0 &&
-		t.head.Limits.UpdatesOnly {
+	found := clashes(metadata.PartitionSpecs(), layout.Columns, isFormer)
+	if len(found) > 0 && t.head.Limits.UpdatesOnly {
 		return fmt.Errorf("the table is or was partitioned by the values of %q, and in a REST catalog such a column "+
 			"cannot change its type, as Trino and Spark could no longer open the table; keep the old type under "+
 			"streams.columns, or give the stream a new table and clear its bookmark", found[0].Name)

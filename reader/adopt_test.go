@@ -181,13 +181,8 @@ func TestHeldRecordsTakeRequiredValuesFromTheStoredRow(t *testing.T) {
 	for name, encode := range map[string]func(...string) io.Reader{"json": asJSON, "arrow": asArrow} {
 		for _, method := range []writer.LoadMethod{writer.Upsert, writer.History} {
 			t.Run(name+" "+string(method), func(t *testing.T) {
-				e, config := withRequired(
-					t,
-				), writer.Config{
-					Adopt:             true,
-					LoadMethod:        method,
-					OnMissingProperty: writer.KeepMissing,
-				}
+				e := withRequired(t)
+				config := writer.Config{Adopt: true, LoadMethod: method, OnMissingProperty: writer.KeepMissing}
 				stored := []string{`{"id":1,"name":"a","n":1,"u":{"a":1,"l":[1]}}`, `{"id":2,"name":"b","n":2}`}
 				if method == writer.History { // that adopts only an empty table
 					must(writer.Load(t.Context(), e.Catalog, asJSON(stored...), io.Discard, config))

@@ -334,11 +334,8 @@ func TestRefusalsForDefaults(t *testing.T) {
 	e.refuses(adopting, input(schemaLine("", idOnly)), `"r" is a required`)
 
 	e.addColumns(defaulted("101 d date", `"soon"`, "null"))
-	if _, err := e.try(
-		fullTable,
-		nil,
-	); err == nil ||
-		!strings.Contains(err.Error(), `default value of the column "d"`) {
+	_, err := e.try(fullTable, nil)
+	if err == nil || !strings.Contains(err.Error(), `default value of the column "d"`) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -273,12 +273,8 @@ func TestWriteToAClosedPipe(t *testing.T) {
 	in, out := io.Pipe()
 	in.Close()
 	for _, config := range []reader.Config{{}, {Arrow: true}, {Batch: &reader.Batch{Root: t.TempDir()}}} {
-		if _, err := must(
-			reader.New(l.Catalog, config),
-		).Write(t.Context(), out, nil); !errors.Is(
-			err,
-			io.ErrClosedPipe,
-		) {
+		_, err := must(reader.New(l.Catalog, config)).Write(t.Context(), out, nil)
+		if !errors.Is(err, io.ErrClosedPipe) {
 			t.Errorf("%+v: got %v", config, err)
 		}
 	}

@@ -108,11 +108,8 @@ func TestBatchFilesLoadInOrderWithRecords(t *testing.T) {
 func TestArrowInputMustBeWhole(t *testing.T) {
 	lake, stream := sim.Local(t), encodePeople(t, "arrows")
 	for cut := 4; cut < len(stream); cut += 4 {
-		if _, states, err := lake.Try(
-			writer.Config{NoLock: true},
-			bytes.NewReader(stream[:cut]),
-		); err == nil ||
-			len(states) > 0 {
+		_, states, err := lake.Try(writer.Config{NoLock: true}, bytes.NewReader(stream[:cut]))
+		if err == nil || len(states) > 0 {
 			t.Fatalf("%d of %d bytes: printed %v, error %v", cut, len(stream), states, err)
 		}
 	}

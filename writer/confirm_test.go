@@ -83,13 +83,8 @@ func TestConfirmAppliesWhatASilentEndingLeft(t *testing.T) {
 				} else {
 					replay.expect(t, marked(1, "a"))
 				}
-				if done, err := writer.Confirm(
-					t.Context(),
-					lake.Catalog,
-					c.config,
-					writer.ConfirmOptions{},
-				); len(done) > 0 ||
-					err != nil {
+				done, err := writer.Confirm(t.Context(), lake.Catalog, c.config, writer.ConfirmOptions{})
+				if len(done) > 0 || err != nil {
 					t.Errorf("a second call found %+v, %v", done, err)
 				}
 				if log := warningsOf(lake, defaults, keyed, record(3, "c"), sim.State(3)); log != "" {

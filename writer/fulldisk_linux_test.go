@@ -21,11 +21,8 @@ func TestFullDiskLeavesTheTableIntact(t *testing.T) {
 	sim.Check(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &usual))
 	sim.Check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: usual.Max}))
 	_, states, err := lake.Try(defaults, sim.Input(append(lines, sim.State(1))...))
-	if sim.Check(
-		t,
-		syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual),
-	); !errors.Is(err, syscall.EFBIG) ||
-		len(states) > 0 {
+	sim.Check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual))
+	if !errors.Is(err, syscall.EFBIG) || len(states) > 0 {
 		t.Fatalf("printed %v, error %v", states, err)
 	}
 	lake.Expect("s", row(1, "old"))

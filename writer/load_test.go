@@ -193,16 +193,8 @@ func TestClosedStateWriter(t *testing.T) {
 	lake := sim.Local(t)
 	runner, states := io.Pipe()
 	runner.Close()
-	if _, err := writer.Load(
-		t.Context(),
-		lake.Catalog,
-		sim.Input(plain, record(1, "a"), sim.State(1)),
-		states,
-		defaults,
-	); !errors.Is(
-		err,
-		io.ErrClosedPipe,
-	) {
+	_, err := writer.Load(t.Context(), lake.Catalog, sim.Input(plain, record(1, "a"), sim.State(1)), states, defaults)
+	if !errors.Is(err, io.ErrClosedPipe) {
 		t.Fatalf("got %v", err)
 	}
 	lake.Expect("s", row(1, "a"))

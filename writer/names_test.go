@@ -289,10 +289,8 @@ func TestAPropertyMayBeRenamedAsItWidens(t *testing.T) {
 	expectNames(t, lake, "id n")
 	r, err := reader.New(lake.Catalog, reader.Config{})
 	sim.Check(t, err)
-	if got := strings.Join(
-		replayed(t, r),
-		" ",
-	); got != `{"Id":1,"N":1} {"Id":2,"N":2} {"Id":3,"N":3} {"id":2,"n":2.5}` {
+	got := strings.Join(replayed(t, r), " ")
+	if got != `{"Id":1,"N":1} {"Id":2,"N":2} {"Id":3,"N":3} {"id":2,"n":2.5}` {
 		t.Errorf("replayed %s", got)
 	}
 }

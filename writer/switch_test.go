@@ -63,14 +63,8 @@ func TestUpsertedTableSwitchesToHistory(t *testing.T) {
 			ownRow{id: 3, from: january(3), to: january(4), deletedAt: january(4)},
 			ownRow{id: 4, from: january(6), to: january(6), deletedAt: january(5)},
 		)
-		if after := ownRows(
-			t,
-			lake,
-		); !slices.EqualFunc(
-			before,
-			after,
-			func(a, b ownRow) bool { return a.sequence == b.sequence },
-		) {
+		after := ownRows(t, lake)
+		if !slices.EqualFunc(before, after, func(a, b ownRow) bool { return a.sequence == b.sequence }) {
 			t.Errorf("the sequences of %v became those of %v", before, after)
 		}
 		snapshot := lake.Table("s").Current().SnapshotID
@@ -106,11 +100,8 @@ func TestClosedVersionsKeepOtherMethodsOut(t *testing.T) {
 	sim.Check(t, err)
 	lake.Load(writer.Config{FullRefresh: true}, keyed, sim.State(1))
 	lake.Load(history, keyed)
-	if rows := ownRows(
-		t,
-		lake,
-	); len(rows) != 1 || rows[0].from != january(1) || rows[0].to != rows[0].deletedAt ||
-		rows[0].to == 0 {
+	rows := ownRows(t, lake)
+	if len(rows) != 1 || rows[0].from != january(1) || rows[0].to != rows[0].deletedAt || rows[0].to == 0 {
 		t.Errorf("a row that was marked between two histories is %+v", rows)
 	}
 	lake.Load(writer.Config{LoadMethod: writer.Overwrite}, keyed, record(1, "d"), sim.State(2))

@@ -76,10 +76,8 @@ func TestUpsertsUnderSmallLimits(t *testing.T) {
 			lake := sim.Local(t)
 			config.MemoryLimitMB, config.TargetFileSizeMB = 16, 1
 			result, states, err := lake.Try(config, sim.Input(lines...))
-			if sim.Check(
-				t,
-				err,
-			); len(states) > 1 == (name == "overwrite") || result.Streams[0].Files < 4 ||
+			sim.Check(t, err)
+			if len(states) > 1 == (name == "overwrite") || result.Streams[0].Files < 4 ||
 				result.Streams[0].Replaced != int64(16_000-len(want)) {
 				t.Errorf("printed %v; result %+v", states, result.Streams[0])
 			}
@@ -101,12 +99,8 @@ func TestManyPartitionsMakeOneFileEach(t *testing.T) {
 	lake.Load(
 		writer.Config{MemoryLimitMB: 16, Streams: []writer.Stream{{Name: "s", PartitionBy: []string{"id"}}}},
 		lines...)
-	if files, stored := len(
-		lake.Files("s").Data,
-	), lake.Table("s").
-		Current().
-		Number("total-records"); files != partitions ||
-		stored != rows {
+	files, stored := len(lake.Files("s").Data), lake.Table("s").Current().Number("total-records")
+	if files != partitions || stored != rows {
 		t.Errorf("%d rows in %d files", stored, files)
 	}
 }

@@ -28,13 +28,8 @@ func TestEachVersionGetsOneSnapshot(t *testing.T) {
 		}
 	}
 	for _, f := range lake.Files("s").Data {
-		if version := slices.IndexFunc(
-			ledger,
-			func(e iceberg.LedgerEntry) bool { return e.SnapshotID == f.Snapshot },
-		); !strings.Contains(
-			f.Path,
-			"/data/"+ledger[version].Fingerprint+"/",
-		) {
+		version := slices.IndexFunc(ledger, func(e iceberg.LedgerEntry) bool { return e.SnapshotID == f.Snapshot })
+		if !strings.Contains(f.Path, "/data/"+ledger[version].Fingerprint+"/") {
 			t.Errorf("%s is not in its version's folder", f.Path)
 		}
 	}
@@ -88,10 +83,8 @@ func TestOwnership(t *testing.T) {
 			)
 			_, _, err := lake.Try(defaults, sim.Input(plain, record(2, "b")))
 			expectError(t, err, c.want)
-			if _, _, err = lake.Try(
-				writer.Config{Adopt: true},
-				sim.Input(plain, record(2, "b")),
-			); (err == nil) != c.adoptable {
+			_, _, err = lake.Try(writer.Config{Adopt: true}, sim.Input(plain, record(2, "b")))
+			if (err == nil) != c.adoptable {
 				t.Fatalf("adoption gave %v", err)
 			}
 			if c.adoptable {

@@ -169,10 +169,8 @@ func TestKeyWidensAndStillMatches(t *testing.T) {
 	}
 	inOneRunOrMany(t, widening, runs, func(t *testing.T, lake *sim.Lake) {
 		expectQuery(t, lake, "id n", `"1" 2`, `"2" 3`, `"3" 1`, `"a" 2`)
-		if table := lake.Table(
-			"s",
-		); len(table.Schema().IdentifierFieldIDs) != 1 ||
-			table.Property("singer.key.log") != "" {
+		table := lake.Table("s")
+		if len(table.Schema().IdentifierFieldIDs) != 1 || table.Property("singer.key.log") != "" {
 			t.Errorf("the key did not stay the same: %v", table.Schema())
 		}
 	})

@@ -118,10 +118,8 @@ func (b *blobs) answerGCS(w http.ResponseWriter, r *http.Request, body []byte) {
 		var object struct{ Name string }
 		part, _ := parts.NextPart()
 		_ = json.NewDecoder(part).Decode(&object)
-		if want := query.Get(
-			"ifGenerationMatch",
-		); want != "" &&
-			strings.TrimPrefix(want, "0") != b.files[object.Name].version {
+		want := query.Get("ifGenerationMatch")
+		if want != "" && strings.TrimPrefix(want, "0") != b.files[object.Name].version {
 			w.WriteHeader(http.StatusPreconditionFailed)
 			return
 		}

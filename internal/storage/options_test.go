@@ -97,13 +97,8 @@ func TestAnEmptyPartitionsFolderGoesFromAzure(t *testing.T) {
 	s := inCloud(t, azureRoot, serve(t, server.azure), azureProps)
 	s.put(t, "day=1/email=bob/file", "")
 	check(t, s.Remove(t.Context(), s.put(t, "day=1/email=ada/file", ""), s.put(t, "day=2/email=ada/file", "")))
-	if left, _ := server.page(
-		"root/",
-		"",
-	); strings.Join(
-		left,
-		" ",
-	) != "root/day=1 root/day=1/email=bob root/day=1/email=bob/file" {
+	left, _ := server.page("root/", "")
+	if strings.Join(left, " ") != "root/day=1 root/day=1/email=bob root/day=1/email=bob/file" {
 		t.Errorf("what is left is %q", left)
 	}
 }

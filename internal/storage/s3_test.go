@@ -70,10 +70,8 @@ func TestChecksumsAreSentIfTheBucketOrThePropertyAsks(t *testing.T) {
 		objectLock := func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 			body, _ := io.ReadAll(r.Body)
 			r.Body = io.NopCloser(bytes.NewReader(body))
-			if sum := md5.Sum(
-				body,
-			); r.Method == http.MethodPut &&
-				r.Header.Get("Content-Md5") != base64.StdEncoding.EncodeToString(sum[:]) {
+			sum := md5.Sum(body)
+			if r.Method == http.MethodPut && r.Header.Get("Content-Md5") != base64.StdEncoding.EncodeToString(sum[:]) {
 				refusals.Add(1)
 				http.Error(
 					w,

@@ -61,10 +61,8 @@ func (l *lake) alterName(ctx context.Context, arg, name string, yes bool) error 
 
 func (l *lake) rename(ctx context.Context, from, to iceberg.Ident, tap string, yes bool) error {
 	if !yes {
-		if err := l.ask(
-			program.Printable(fmt.Sprintf("Rename %s to %s?", from, to)),
-			"nothing was changed",
-		); err != nil {
+		err := l.ask(program.Printable(fmt.Sprintf("Rename %s to %s?", from, to)), "nothing was changed")
+		if err != nil {
 			return err
 		}
 	}

@@ -21,15 +21,8 @@ import (
 
 // into returns a SCHEMA and one RECORD of a stream.
 func into(stream, v string) string {
-	return schemaOf(
-		stream,
-		`["id"]`,
-		"",
-	) + fmt.Sprintf(
-		"\n"+`{"type":"RECORD","stream":%q,"record":{"id":1,"v":%q}}`,
-		stream,
-		v,
-	)
+	record := fmt.Sprintf(`{"type":"RECORD","stream":%q,"record":{"id":1,"v":%q}}`, stream, v)
+	return schemaOf(stream, `["id"]`, "") + "\n" + record
 }
 
 func (f *fixture) tableNames() (names []string) {

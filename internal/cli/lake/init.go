@@ -127,10 +127,8 @@ func (s *setup) fileName() (string, error) {
 	} else if len(files) == 0 {
 		return settings.DefaultFile, nil
 	}
-	if extension := strings.ToLower(
-		filepath.Ext(files[0]),
-	); len(files) > 1 ||
-		extension != ".yaml" && extension != ".yml" {
+	extension := strings.ToLower(filepath.Ext(files[0]))
+	if len(files) > 1 || extension != ".yaml" && extension != ".yml" {
 		return "", program.Usagef(
 			"--config names the one file to write, which ends in .yaml; a tap's own goes after --",
 		)

@@ -30,11 +30,8 @@ func unknownKeys(v *viper.Viper) (unknown []string, err error) {
 			continue
 		}
 		// A value for tap only gets a warning, as files that had one before it was a setting must still work.
-		if at := slices.IndexFunc(
-			names,
-			func(name string) bool { return isWithin(name, key) },
-		); at >= 0 &&
-			key != "tap" {
+		at := slices.IndexFunc(names, func(name string) bool { return isWithin(name, key) })
+		if at >= 0 && key != "tap" {
 			example := strings.TrimPrefix(names[at], key+".")
 			return nil, fmt.Errorf("the setting %s must be an object, with keys such as %s", key, example)
 		}

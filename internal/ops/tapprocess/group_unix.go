@@ -53,11 +53,6 @@ func startInGroup(tap *exec.Cmd, stateFile string) (*group, error) {
 
 // signal also wakes a tap that was stopped, as one is that reads the terminal.
 func (g *group) signal(signal os.Signal) {
-	_, _ = syscall.Kill(
-		-g.leader,
-		signal.(syscall.Signal),
-	), syscall.Kill(
-		-g.leader,
-		syscall.SIGCONT,
-	) // they may be gone
+	_ = syscall.Kill(-g.leader, signal.(syscall.Signal)) // they may be gone
+	_ = syscall.Kill(-g.leader, syscall.SIGCONT)
 }

@@ -61,7 +61,7 @@ type round struct {
 	// No work begins after the deadline.
 	deadline time.Time
 
-	compacting sync.Mutex // one compaction at a time has the memory, and the budget
+	compacting sync.Mutex // one compaction at a time spends the budget
 	budget     int64
 }
 

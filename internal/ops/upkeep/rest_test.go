@@ -101,12 +101,8 @@ func TestASecondCompactionChangesNothing(t *testing.T) {
 				sim.Check(t, compactNotes(t, lake, sizes))
 				settled := lake.Table("notes").Head().Location
 				sim.Check(t, compactNotes(t, lake, sizes))
-				if again, _ := replayNotes(
-					t,
-					lake,
-					bookmark,
-				); lake.Table("notes").Head().Location != settled ||
-					len(again) > 0 {
+				again, _ := replayNotes(t, lake, bookmark)
+				if lake.Table("notes").Head().Location != settled || len(again) > 0 {
 					t.Fatalf(
 						"step %d: the second compaction made a commit, or %d records are sent again",
 						step,
@@ -206,10 +202,8 @@ func TestCompactionBesideCopyOnWriteTakesTheQuietFiles(t *testing.T) {
 		loadNotes(lake, note(id, "old"), note(id+10, "old"))
 	}
 	beforeEach(server, "UpdateTable", 3, func(int) {
-		if _, _, err := lake.Try(
-			writer.Config{CopyOnWrite: true},
-			sim.Input(noteLines(note(0, "new"))...),
-		); err != nil {
+		_, _, err := lake.Try(writer.Config{CopyOnWrite: true}, sim.Input(noteLines(note(0, "new"))...))
+		if err != nil {
 			t.Error(err)
 		}
 	})
@@ -234,12 +228,8 @@ func TestASmallLoadLeavesLargeFilesAlone(t *testing.T) {
 	}
 	auto := upkeep.Auto{Compact: true, Sizes: usualSizes, Log: slog.New(slog.DiscardHandler)}
 	auto.AfterLoad(t.Context(), []*iceberg.Table{lake.Table("notes")})
-	if files, read := len(
-		lake.Files("notes").Data,
-	), lake.Table("notes").
-		Current().
-		Number("removed-files-size"); files > 9 ||
-		read > 32<<20 {
+	files, read := len(lake.Files("notes").Data), lake.Table("notes").Current().Number("removed-files-size")
+	if files > 9 || read > 32<<20 {
 		t.Errorf("%d files are left, and %d bytes were rewritten", files, read)
 	}
 }

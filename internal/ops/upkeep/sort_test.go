@@ -84,22 +84,15 @@ func TestSortByTakesDirectionsNullOrdersAndTransforms(t *testing.T) {
 		lake.Load(configOf(writer.Stream{SortBy: strings.Split(sortBy, ";")}), lines[0])
 		sim.Check(t, compactNotes(t, lake, usualSizes))
 		id := lake.Table("notes").Head().Metadata.DefaultSortOrder()
-		if got := stored(
-			t,
-			lake,
-			"id",
-		); !slices.Equal(got, want) || id == 0 ||
-			lake.Files("notes").Data[0].SortOrderID() != id {
+		got := stored(t, lake, "id")
+		if !slices.Equal(got, want) || id == 0 || lake.Files("notes").Data[0].SortOrderID() != id {
 			t.Errorf("%s gives %v under the order %d, want %v", sortBy, got, id, want)
 		}
 	}
 	lake.Expect("notes", rows...)
 	for sortBy, want := range map[string]string{"nope": "not a top-level column", "tags": "is a list", "day(id)": "is a long", "f(id)": "not a sort field"} {
-		if _, _, err := lake.Try(
-			configOf(writer.Stream{SortBy: []string{sortBy}}),
-			sim.Input(lines...),
-		); err == nil ||
-			!strings.Contains(err.Error(), want) {
+		_, _, err := lake.Try(configOf(writer.Stream{SortBy: []string{sortBy}}), sim.Input(lines...))
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", sortBy, err, want)
 		}
 	}
@@ -147,12 +140,8 @@ func TestCompactionSortsByAnotherEnginesOrderOrElseByKey(t *testing.T) {
 	loadNotes(lake, note(3, "a"), note(1, "b"))
 	loadNotes(lake, note(2, "c"))
 	sim.Check(t, compactNotes(t, lake, usualSizes))
-	if got := stored(
-		t,
-		lake,
-		"id",
-	); !slices.Equal(got, []int64{1, 2, 3}) ||
-		lake.Files("notes").Data[0].SortOrderID() != 0 {
+	got := stored(t, lake, "id")
+	if !slices.Equal(got, []int64{1, 2, 3}) || lake.Files("notes").Data[0].SortOrderID() != 0 {
 		t.Errorf("without an order, the file has %v", got)
 	}
 	text, _ := lake.Table("notes").Schema().FindFieldByName("text")
@@ -205,12 +194,8 @@ func TestSortOrderFollowsAWidenedColumn(t *testing.T) {
 	sim.Check(t, compactNotes(t, lake, usualSizes))
 	notes := lake.Table("notes")
 	n, _ := notes.Schema().FindFieldByName("n")
-	if got := stored(
-		t,
-		lake,
-		"id",
-	); !slices.Equal(got, []int64{1, 2}) ||
-		notes.Head().Metadata.SortOrder().Field(0).SourceID() != n.ID {
+	got := stored(t, lake, "id")
+	if !slices.Equal(got, []int64{1, 2}) || notes.Head().Metadata.SortOrder().Field(0).SourceID() != n.ID {
 		t.Errorf("the file has %v under %s", got, notes.Head().Metadata.SortOrder())
 	}
 }

@@ -110,9 +110,8 @@ func (s *Sorter) merge(visit func([]byte) bool) error {
 	var start int64
 	for most := max(2, s.Budget/(runBuffer+s.widest)); len(s.ends) > most; s.ends = s.ends[most:] {
 		some := s.ends[:most]
-		if err := s.appendRun(
-			func(write func([]byte) bool) error { return s.mergeRuns(start, some, write) },
-		); err != nil {
+		err := s.appendRun(func(write func([]byte) bool) error { return s.mergeRuns(start, some, write) })
+		if err != nil {
 			return err
 		}
 		start = some[most-1]

@@ -125,11 +125,8 @@ func FuzzEvenTexts(f *testing.F) {
 func counter(first uint64, levels, count int, every uint16) []byte {
 	rng, page := rand.New(rand.NewPCG(first, 0)), noise(first, levels, 4)
 	for range count {
-		if page, first = binary.LittleEndian.AppendUint64(
-			page,
-			first,
-		), first+1; every > 0 &&
-			rng.IntN(int(every)) == 0 {
+		page, first = binary.LittleEndian.AppendUint64(page, first), first+1
+		if every > 0 && rng.IntN(int(every)) == 0 {
 			first += rng.Uint64() >> rng.IntN(64)
 		}
 	}

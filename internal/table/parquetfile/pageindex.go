@@ -76,11 +76,8 @@ func (g Group) Pages(leaf *column.Node) (parts []Group, err error) {
 		return nil, err
 	}
 	var bounds format.ColumnIndex
-	if err := g.file.readIndex(
-		g.chunk(source).ColumnIndexOffset,
-		g.chunk(source).ColumnIndexLength,
-		&bounds,
-	); err != nil {
+	err = g.file.readIndex(g.chunk(source).ColumnIndexOffset, g.chunk(source).ColumnIndexLength, &bounds)
+	if err != nil {
 		return nil, err
 	}
 	if len(pages) == 0 || len(bounds.MinValues) != len(pages) || len(bounds.MaxValues) != len(pages) {

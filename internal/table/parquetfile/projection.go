@@ -46,13 +46,8 @@ type source struct {
 func (f *File) Project(shape *column.Shape, fallbacks Fallbacks) (*Projection, error) {
 	p := &Projection{shape, make([]source, len(shape.Leaves))}
 	for _, field := range shape.Fields {
-		if err := p.match(
-			f,
-			fallbacks,
-			field,
-			f.find(fallbacks, field, f.file.Root()),
-			source{levels: make([]byte, 256)},
-		); err != nil {
+		err := p.match(f, fallbacks, field, f.find(fallbacks, field, f.file.Root()), source{levels: make([]byte, 256)})
+		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", field.Name, err)
 		}
 	}

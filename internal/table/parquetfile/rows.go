@@ -208,13 +208,8 @@ func (r *leafReader) fill(v *column.Vector, rows int) error {
 	}
 	switch {
 	case r.constant != nil && r.leaf.Width == 0:
-		v.Def, v.Data = slices.Repeat(
-			[]byte{r.leaf.Def},
-			rows,
-		), slices.Repeat(
-			column.AppendBytes(nil, r.constant),
-			rows,
-		)
+		v.Def = slices.Repeat([]byte{r.leaf.Def}, rows)
+		v.Data = slices.Repeat(column.AppendBytes(nil, r.constant), rows)
 	case r.constant != nil:
 		v.Def, v.Data = slices.Repeat([]byte{r.leaf.Def}, rows), slices.Repeat(r.constant, rows)
 	case r.leaf.Def == 0 && r.initial == nil:

@@ -52,11 +52,8 @@ func (s *Stats) setBounds(leaf *column.Node, data []byte) {
 	case leaf.IsFloat():
 		s.floatBounds(data, leaf.Width)
 	case leaf.Kind == column.Bool:
-		s.Lower, s.Upper = []byte{
-			1 - byte(min(1, bytes.IndexByte(data, 0)+1)),
-		}, []byte{
-			byte(min(1, bytes.IndexByte(data, 1)+1)),
-		}
+		s.Lower = []byte{1 - byte(min(1, bytes.IndexByte(data, 0)+1))}
+		s.Upper = []byte{byte(min(1, bytes.IndexByte(data, 1)+1))}
 	case leaf.Kind == column.Decimal:
 		s.Lower, s.Upper = decimalBounds(data)
 	default:

@@ -178,10 +178,8 @@ func (s *script) play(from int, paced bool) *tap {
 	start, piece := s.marks[from].line, slices.Clone(s.marks[from].schemas)
 	for _, m := range s.marks[from+1:] {
 		if end := m.line + 1; end < len(s.lines)-1 && end > start {
-			p.pieces, piece, start = append(
-				p.pieces,
-				strings.Join(append(piece, s.lines[start:end]...), "\n")+"\n",
-			), nil, end
+			p.pieces = append(p.pieces, strings.Join(append(piece, s.lines[start:end]...), "\n")+"\n")
+			piece, start = nil, end
 		}
 	}
 	// Even a tap with nothing left to send ends with its STATE.

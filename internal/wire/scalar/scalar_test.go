@@ -73,14 +73,8 @@ func FuzzAppendTimestamp(f *testing.F) {
 		if micros%1e6 == 0 {
 			layout = layout[:19]
 		}
-		if got, want := scalar.AppendTimestamp(
-			nil,
-			micros,
-		), time.UnixMicro(micros).
-			UTC().
-			Format(layout); string(
-			got,
-		) != want {
+		got, want := scalar.AppendTimestamp(nil, micros), time.UnixMicro(micros).UTC().Format(layout)
+		if string(got) != want {
 			t.Fatalf("%d: got %s, want %s", micros, got, want)
 		}
 	})
