@@ -74,7 +74,7 @@ var idlePlaces sync.Pool
 
 const manyPlaces = 1 << 16
 
-// growPlaces makes room for a place for each key. append would grow it in small steps, and leave four times the garbage.
+// growPlaces makes room for each key's place. append would grow in small steps, and leave four times the garbage.
 func (a *arrivals) growPlaces() {
 	need := a.keys.Len()
 	if need > cap(a.places) && need >= manyPlaces {

@@ -14,11 +14,11 @@ type budget struct {
 	stored   int // compressed bytes and footers of open files
 	keys     int // the arrivals of all streams: their keys, and the records that are held
 
-	// Under a tight limit no share borrows from another, and piles beyond some bytes wait on a shelf of some size.
+	// Under a tight limit no share borrows from another, and piles wait on a shelf.
 	isTight   bool
-	piles     int
-	shelf     int64
-	unshelved *semaphore.Weighted // the bytes that a checkpoint has read back and not yet stored
+	piles     int                 // what they may take in memory
+	shelf     int64               // and on the shelf
+	unshelved *semaphore.Weighted // what a checkpoint has read back from there, and not yet stored
 
 	workers, tasks int
 	rewrites       chan struct{} // has a place for each file that may be rewritten at once

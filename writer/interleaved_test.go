@@ -3,9 +3,12 @@ package writer_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
+	"time"
 
 	sim "github.com/singerlake/singerlake/internal/testkit/simulation"
+	"github.com/singerlake/singerlake/writer"
 )
 
 // interleaved returns the SCHEMA messages of 20 streams, records that update their keys at random, and each stream's
@@ -55,4 +58,58 @@ func TestInterleavedStreamsFailAtTheirFirstBadLine(t *testing.T) {
 	}
 	_, _, err := sim.Local(t).Try(defaults, sim.Input(lines...))
 	expectError(t, err, fmt.Sprint("line ", last-100+1), `"s2"`)
+}
+
+func TestAFaultInsideAnObjectLeavesNoMarkOnOtherRecords(t *testing.T) {
+	nested := sim.Schema(
+		"s",
+		`"id":{"type":"integer"},"o":{"type":"object","properties":{"a":{"type":"integer"}}}`,
+		"id",
+	)
+	lake := sim.Local(t)
+	// The repeated property has both records decoded again, after the undeclared one has been noted.
+	lake.Load(
+		defaults,
+		nested,
+		sim.Record("s", `{"id":1,"o":{"a":1}}`),
+		sim.Record("s", `{"id":2,"o":{"x":1,"a":1,"a":2}}`),
+	)
+	lake.Expect("s", `{"id":1,"o":{"a":1}}`, `{"id":2,"o":{"x":1,"a":2}}`)
+}
+
+func TestInterleavedStreamsGainColumns(t *testing.T) {
+	lake := sim.Local(t)
+	lines, want := interleaved(2, 1<<30)
+	const wider = `{"id":9,"extra":true}`
+	lines = slices.Insert(lines, len(lines)-50, `{"type":"RECORD","stream":"s3","record":`+wider+`}`)
+	want["s3"] = append(want["s3"], wider)
+	lake.Load(writer.Config{OnNewProperty: writer.AddNew}, lines...)
+	for stream, rows := range want {
+		lake.Expect(stream, rows...)
+	}
+	if _, found := lake.Table("s3").Schema().FindFieldByName("extra"); !found {
+		t.Error("the table has no column for the new property")
+	}
+}
+
+func TestARunOfInterleavedStreamsKeepsAllBeforeItsBadLine(t *testing.T) {
+	lake := sim.Local(t)
+	lines, want := interleaved(3, 1<<30)
+	lines = append(lines, `{"type":"RECORD","stream":"s19","record":{"id":null}}`)
+	for n := range 20 {
+		lines = append(lines, fmt.Sprintf(`{"type":"RECORD","stream":"s%d","record":{"id":0,"name":"too late"}}`, n))
+	}
+	_, err := drive(t, lake, defaults, nil, lines...)
+	expectError(t, err, fmt.Sprint("line ", len(lines)-20))
+	for stream, rows := range want {
+		lake.Expect(stream, rows...)
+	}
+}
+
+func TestTheLastLinesOfABurstAreDecodedThoughTheTapFallsSilent(t *testing.T) {
+	lines, _ := interleaved(4, 1<<30)
+	r := start(t, sim.Local(t), writer.Config{CheckpointInterval: time.Hour})
+	r.send(append(lines, `{"type":"RECORD","stream":"s0","record":{"id":null}}`)...)
+	<-r.done
+	expectError(t, r.err, fmt.Sprint("line ", len(lines)+1))
 }

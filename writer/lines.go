@@ -31,7 +31,7 @@ type routes map[string]*route
 type lineTask struct {
 	lines   []recordLine
 	size    int
-	chunks  []singer.Chunk // those that no later task reads
+	chunks  []singer.Chunk // the chunks that this task is the last to read
 	held    int            // the bytes of their memory
 	mix     streamMix
 	routes  routes

@@ -93,10 +93,10 @@ func (bs *buffers) sealEarly(ctx context.Context, s *stream) error {
 	if err := bs.pii.checkSlips(s); err != nil {
 		return err
 	}
-	err := bs.awaitFlushes()
-	if err == nil {
-		err = s.seal(ctx, &bs.budget)
+	if err := bs.awaitFlushes(); err != nil {
+		return err
 	}
+	err := s.seal(ctx, &bs.budget)
 	if err == nil {
 		m := &meeting{session: bs.session, stream: s, layout: s.layout}
 		err = m.run(ctx, nil)

@@ -100,7 +100,7 @@ type pipeline struct {
 	began      time.Time      // when the current checkpoint's first rows could come
 	routes     routes         // a copy for tasks to share, or nil if it is out of date
 	building   *lineTask      // gathers the records that no task has yet
-	spareLines [][]recordLine // the memory of merged tasks', for later ones
+	spareLines [][]recordLine // emptied lineTask.lines, to use again
 }
 
 func (pl *pipeline) startWorkers() {

@@ -10,7 +10,13 @@ func (bs *buffers) shelvePiles(ctx context.Context) error {
 	if !bs.budget.isTight || bs.shelfFailed || bs.buffered <= bs.budget.piles {
 		return nil
 	}
-	all, piled := bs.streams.buffers(), 0
+	var all []*partitionBuffer
+	for _, s := range bs.streams.all {
+		if bs.pii.checkSlips(s) == nil { // what may be personal data stays off the disk
+			all = append(all, s.partitions...)
+		}
+	}
+	piled := 0
 	for _, b := range all {
 		piled += b.pile.Held
 	}
@@ -18,7 +24,7 @@ func (bs *buffers) shelvePiles(ctx context.Context) error {
 		return nil
 	}
 	if bs.shelf.Size+int64(piled) > bs.budget.shelf {
-		return bs.clearShelf(ctx, all)
+		return bs.clearShelf(ctx)
 	}
 	var err error
 	for _, b := range all {
@@ -30,14 +36,14 @@ func (bs *buffers) shelvePiles(ctx context.Context) error {
 	if bs.shelfFailed = err != nil; bs.shelfFailed {
 		bs.config.Log.Warn("rows cannot wait in a temporary file, so the load may pass memory_limit_mb; " +
 			"set TMPDIR to a folder that has room: " + err.Error())
-		return bs.clearShelf(ctx, all)
+		return bs.clearShelf(ctx)
 	}
 	return nil
 }
 
 // clearShelf stores all rows that have a part on the shelf, and so frees its room.
-func (bs *buffers) clearShelf(ctx context.Context, all []*partitionBuffer) error {
-	for _, b := range all {
+func (bs *buffers) clearShelf(ctx context.Context) error {
+	for _, b := range bs.streams.buffers() {
 		if b.pile.Shelved > 0 {
 			if err := bs.flush(ctx, b, false); err != nil {
 				return err

@@ -2,9 +2,12 @@ package writer_test
 
 import (
 	"fmt"
+	"log/slog"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	sim "github.com/singerlake/singerlake/internal/testkit/simulation"
 	"github.com/singerlake/singerlake/writer"
@@ -80,5 +83,34 @@ func TestALoadGoesOnWithoutATemporaryFolder(t *testing.T) {
 	if strings.Count(warnings, "set TMPDIR") != 1 {
 		t.Errorf("want one warning that names TMPDIR, got %q", warnings)
 	}
+	lake.Expect("s", rows...)
+}
+
+func TestRowsUnderADoubtfulRuleStayOffTheShelf(t *testing.T) {
+	lake, rule := sim.Local(t), pii("s", "nmae", "drop")
+	rule.PartitionBy = tightAndScattered.Streams[0].PartitionBy
+	var log strings.Builder
+	config := withRules(rule)
+	config.MemoryLimitMB, config.Log = writer.MinMemoryLimitMB, slog.New(slog.NewTextHandler(&log, nil))
+	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing")) // so that any try at the shelf is logged
+	_, lines := kilobyteRows(9000)
+	_, _, err := lake.Try(config, sim.Input(append([]string{plain}, lines...)...))
+	if expectError(t, err, `nearly matches "name"`); strings.Contains(log.String(), "TMPDIR") {
+		t.Errorf("the load tried to shelve the rows: %s", &log)
+	}
+}
+
+func TestEachCheckpointHasAShelfOfItsOwn(t *testing.T) {
+	const perCheckpoint = 8000
+	lake, config := sim.Local(t), tightAndScattered
+	config.CheckpointInterval = time.Second
+	rows, lines := kilobyteRows(2 * perCheckpoint)
+	r := start(t, lake, config)
+	r.send(plain)
+	for some := range slices.Chunk(lines, perCheckpoint) {
+		r.send(append(some, sim.State(1))...)
+		<-r.states
+	}
+	sim.Check(t, r.end())
 	lake.Expect("s", rows...)
 }

@@ -138,12 +138,8 @@ func (pr *piiReview) checkSlips(streams ...*stream) error {
 	for _, s := range streams {
 		for _, d := range s.doubts {
 			if !d.stored && !pr.isCleared(d.suspect) {
-				return fmt.Errorf(
-					"stream %q: %s, which would be stored unprotected; %s",
-					s.name,
-					pr.describe(d),
-					slipAdvice,
-				)
+				return fmt.Errorf("stream %q: %s, which would be stored unprotected; %s",
+					s.name, pr.describe(d), slipAdvice)
 			}
 		}
 	}

@@ -52,7 +52,7 @@ func (p *Packer) Next(rows int) []byte {
 
 // Pile holds packed runs of one shape, in order.
 type Pile struct {
-	// Used is the bytes of the runs, and Shelved those of them that lie on a shelf. Held is the bytes allocated for the rest.
+	// Used is the bytes of the runs, of which Shelved lie on a shelf. Held is the bytes allocated for the rest.
 	Used, Shelved, Held int
 
 	shelf  *Shelf

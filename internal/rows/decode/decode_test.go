@@ -27,11 +27,15 @@ const message = `{"type": "SCHEMA", "stream": "t", "schema": {"properties": {
 const sample = `{"i": 734201, "f": 12.3456, "d": 412.75, "s": "please ring twice, caf\u00e9", "b": false, "at": "2026-01-17T23:53:22.104477+00:00", "any": {"k": [1]}, "o": {"i": -1, "l": ["a", null]}, "l": [{"n": 3, "m": [[1.5], [], null]}, null]}`
 
 func compile(t testing.TB) (*decode.Plan, schema.Binding) {
+	return compileMessage(t, message, schema.Options{})
+}
+
+func compileMessage(t testing.TB, message string, o schema.Options) (*decode.Plan, schema.Binding) {
 	v, err := schema.Parse([]byte(message), nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	evolution, err := schema.Evolve(schema.Layout{}, v, schema.Options{})
+	evolution, err := schema.Evolve(schema.Layout{}, v, o)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -45,7 +45,7 @@ type Decoder struct {
 	err          error
 	rescued      []byte // the current row's _sdc_rescued, without its closing brace
 	ownTime      int64  // the record's own _sdc_extracted_at
-	lacksKeyPart bool
+	lacksKeyPart bool   // the current row does
 	hasTime      bool
 	blanks       []blankCell
 	scratch      []byte
@@ -82,7 +82,7 @@ func (d *Decoder) Reset() {
 	d.Batch.Reset()
 	d.Missing.reset()
 	d.Rescued, d.Sightings, d.Deletes, d.err = nil, nil, 0, nil
-	d.blanks = d.blanks[:0]
+	d.blanks, d.fit = d.blanks[:0], scalar.Exact
 }
 
 // Record reads the JSON object at offset i and returns the offset after it. EndRow must follow.

@@ -55,7 +55,8 @@ var leadMasks = func() (all [leadBytes + 1][leadBytes / 8]uint64) {
 	return all
 }()
 
-// noRoom is the vector of the fields whose values guessedMembers does not read.
+// noRoom stands for the vector of a field that only Decoder.value can read. guessedMembers stops at a vector that is
+// full, so it needs no other test for those.
 var noRoom column.Vector
 
 // prepare fills in the state of a field and of those below it.

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/singerlake/singerlake/internal/rows/decode"
+	"github.com/singerlake/singerlake/schema"
 )
 
 // outcome is all that a decoder makes of one record, as text. The spaces let it guess even the last member.
@@ -60,6 +61,35 @@ func TestGuessesChangeNoValue(t *testing.T) {
 	} {
 		for _, value := range values {
 			expectNoEffect(t, plan, d, fmt.Sprintf(form, "null"), fmt.Sprintf(form, value))
+		}
+	}
+}
+
+func TestGuessesMissNoKeyAndNoDelete(t *testing.T) {
+	const keyed = `{"type": "SCHEMA", "stream": "t", "key_properties": %s, "schema": {"properties": {
+		"i": {"type": "integer"}, "s": {"type": "string"}, "f": {"type": "number"},
+		"_sdc_deleted_at": {"type": "string", "format": "date-time"}}}}`
+	records := []string{`{}`, `{"i": 1, "s": "a"}`, `{"i": 1, "s": "a", "_sdc_deleted_at": null}`}
+	for _, i := range []string{"1", "null", "1.5"} {
+		for _, s := range []string{`"a"`, "null"} {
+			for _, mark := range []string{"null", `"2026-01-17T23:53:22Z"`} {
+				records = append(
+					records,
+					fmt.Sprintf(`{"i": %s, "s": %s, "f": 0.5, "_sdc_deleted_at": %s}`, i, s, mark),
+				)
+			}
+		}
+	}
+	for key, refusals := range map[string]int{`["i"]`: 9, `["i", "s"]`: 7} {
+		plan, _ := compileMessage(t, fmt.Sprintf(keyed, key), schema.Options{Keyed: true})
+		d, refused := practise(plan), 0
+		for _, record := range records {
+			if expectNoEffect(t, plan, d, records[3], record); outcome(d, record, 64) == "refused" {
+				refused++
+			}
+		}
+		if refused != refusals {
+			t.Errorf("under the key %s, %d records are refused, want %d", key, refused, refusals)
 		}
 	}
 }

@@ -2,14 +2,15 @@ package keyindex
 
 import (
 	"bytes"
-	"github.com/singerlake/singerlake/internal/rows/column"
 	"hash/maphash"
 	"math/bits"
 	"runtime"
+
+	"github.com/singerlake/singerlake/internal/rows/column"
 )
 
-// A first load of random keys finds none of them twice. The sieve shows that for all but a few hashes, and one pass over
-// the keys' hashes shows it for those. So the hash table is built only once some key is likely to be found.
+// A first load of random keys finds none of them twice. The sieve shows that for all but a few hashes, and one pass
+// over the keys' hashes shows it for those. So the hash table is built only once some key is likely to be found.
 
 // mostPasses take about as long as building the hash table.
 const mostPasses = 16
