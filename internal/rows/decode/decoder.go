@@ -45,8 +45,8 @@ type Decoder struct {
 	err          error
 	rescued      []byte // the current row's _sdc_rescued, without its closing brace
 	ownTime      int64  // the record's own _sdc_extracted_at
-	lacksKeyPart bool   // the current row does
 	hasTime      bool
+	lacksKeyPart bool // the current row has no value for some part of the key
 	blanks       []blankCell
 	scratch      []byte
 	scrubber     *scrub.Scrubber

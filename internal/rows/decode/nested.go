@@ -21,7 +21,8 @@ func blank(b []byte, i int) int {
 	return jsonscan.Space(b, i)
 }
 
-// object reads the object at i into a struct's fields. The record itself has depth -1.
+// object reads the object at i into a struct's fields. The record itself has depth -1. Each turn of its loop reads the
+// members that can be guessed, and then one that cannot.
 func (d *Decoder) object(parent *field, b []byte, i int, rep byte, depth int) int {
 	d.objects++
 	number, members, opening, own := d.objects, 0, i, &d.state[parent.number]
@@ -29,7 +30,7 @@ func (d *Decoder) object(parent *field, b []byte, i int, rep byte, depth int) in
 		var s *fieldState
 		d.current, d.members = number, members
 		g, i, s = d.guessedMembers(g, b, i, rep)
-		if members = d.members; s == nil {
+		if members = d.members; s == nil { // what follows is the end, or a name to look up
 			lead := i
 			if i > opening {
 				if i = blank(b, i); jsonscan.At(b, i) == '}' {
