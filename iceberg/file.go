@@ -31,39 +31,6 @@ type File struct {
 // IsData reports whether the file holds rows.
 func (f *File) IsData() bool { return f.Content == ice.EntryContentData }
 
-// Bounds returns a leaf's least and greatest value in a vector's form, or nil if they are unknown.
-// The bounds of long strings are shortened, so they need not be values that the file has.
-func (f *File) Bounds(leaf *column.Node) (lower, upper []byte) {
-	lower, upper = Bound(leaf, f.described.LowerBoundValues()), Bound(leaf, f.described.UpperBoundValues())
-	if lower == nil || upper == nil {
-		return nil, nil
-	}
-	return lower, upper
-}
-
-// Metrics are a manifest's counts and bounds by field id. Bounds are in Iceberg's binary form.
-type Metrics struct {
-	Values, Nulls map[int]int64
-	Lower, Upper  map[int][]byte
-}
-
-// Metrics returns all that the manifest tells of the file's columns.
-func (f *File) Metrics() Metrics {
-	d := f.described
-	return Metrics{d.ValueCounts(), d.NullValueCounts(), d.LowerBoundValues(), d.UpperBoundValues()}
-}
-
-// Bound picks a leaf's entry from Metrics.Lower or Metrics.Upper, and returns it in a vector's form, or nil.
-func Bound(leaf *column.Node, byID map[int][]byte) []byte {
-	return bounds.FromBinary(leaf, byID[leaf.ID])
-}
-
-// Nulls returns a leaf's count of nulls, if the manifest has it.
-func (f *File) Nulls(leaf *column.Node) (count int64, known bool) {
-	count, known = f.described.NullValueCounts()[leaf.ID]
-	return count, known
-}
-
 // newFile describes what a Parquet writer has written.
 func newFile(
 	path string,
@@ -127,13 +94,12 @@ func newFile(
 // describe returns the manifest's record of the file under a spec, without the bounds of hidden fields.
 func (f *File) describe(spec ice.PartitionSpec, hidden func(id int) bool) (ice.DataFile, error) {
 	d := f.described
-	lower, upper := maps.Clone(d.LowerBoundValues()), maps.Clone(d.UpperBoundValues())
-	count := len(lower) + len(upper)
+	if f.Sequence != 0 && !f.hasBounds(hidden) {
+		return d, nil
+	}
+	lower, upper := d.LowerBoundValues(), d.UpperBoundValues()
 	for _, byID := range []map[int][]byte{lower, upper} {
 		maps.DeleteFunc(byID, func(id int, _ []byte) bool { return hidden(id) })
-	}
-	if f.Sequence != 0 && count == len(lower)+len(upper) {
-		return d, nil
 	}
 	values := map[int]any{}
 	for i, field := range spec.Fields() {
@@ -183,17 +149,4 @@ func (f *File) checkFormat() error {
 		)
 	}
 	return nil
-}
-
-// SequenceRange returns the least and greatest _sdc_sequence in the file, if the manifest tells.
-// sequence is that column's shape, or nil if the table has none.
-func (f *File) SequenceRange(sequence *column.Shape) (least, most int64, known bool) {
-	if sequence == nil {
-		return 0, 0, false
-	}
-	lower, upper := f.Bounds(sequence.Fields[0])
-	if len(lower) != 8 {
-		return 0, 0, false
-	}
-	return column.AsLong(lower), column.AsLong(upper), true
 }
