@@ -4,6 +4,8 @@ import (
 	"runtime"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/singerlake/singerlake/internal/wire/singer"
 )
 
 // budget shares the memory limit out, in bytes. What is left is the runtime's and the collector's.
@@ -21,6 +23,7 @@ type budget struct {
 	unshelved *semaphore.Weighted // what a checkpoint has read back from there, and not yet stored
 
 	workers, tasks int
+	stores         int           // how many files of a table are finished at once, and how many tables
 	rewrites       chan struct{} // has a place for each file that may be rewritten at once
 }
 
@@ -32,11 +35,13 @@ func newBudget(limitMB int) budget {
 	const ownMB, leastMB = 96, 56
 	limit := min(limitMB, max(leastMB, (limitMB-ownMB)*3/2)) << 20
 	b := budget{
-		input: limit / 16, buffers: limit * 3 / 8, rowGroup: limit / 16,
+		input:   limit/16 - 2*singer.ChunkSize, // the input is read that far ahead
+		buffers: limit * 3 / 8, rowGroup: limit / 16,
 		stored: limitMB << 20 / 8, // a file that is finished early takes memory too
 		keys:   min(limit/4, mostKeyBytes), workers: runtime.GOMAXPROCS(0),
 	}
-	const mbPerRewrite = 96
+	const mbPerRewrite, mbPerStore, leastStores, mostStores = 96, 8, 4, 16
+	b.stores = min(max(leastStores, (limitMB-ownMB)/mbPerStore), mostStores)
 	b.isTight, b.piles, b.shelf = limitMB < 4*ownMB, b.buffers/4, int64(limitMB)<<20*2
 	b.unshelved = semaphore.NewWeighted(int64(b.rowGroup))
 	b.tasks = 2*b.workers + 2

@@ -165,7 +165,7 @@ func (cp *checkpointer) begin(final bool) (c *checkpoint, newState bool) {
 func (cp *checkpointer) commitAll(ctx context.Context, streams []*stream, c *checkpoint) error {
 	var group errgroup.Group
 	var failed atomic.Bool
-	group.SetLimit(storeLimit)
+	group.SetLimit(cp.budget.stores)
 	for i, s := range streams {
 		// After a failure no commit starts. Those under way go on, as breaking one off leaves its outcome unknown.
 		group.Go(func() (err error) {

@@ -11,9 +11,6 @@ import (
 	"github.com/singerlake/singerlake/internal/rows/column"
 )
 
-// storeLimit is how many files of a table are finished at once, and how many tables.
-const storeLimit = 16
-
 // pendingCheckpoint is what a stream has had since its last commit.
 type pendingCheckpoint struct {
 	dirty  bool
@@ -50,7 +47,7 @@ type stagedFile struct {
 // seal finishes the checkpoint's open files, and links the arrivals of each key. No flush may be running.
 func (s *stream) seal(ctx context.Context, limits *budget) error {
 	var group errgroup.Group
-	group.SetLimit(storeLimit)
+	group.SetLimit(limits.stores)
 	if s.keys != nil {
 		group.Go(func() error {
 			s.link()
