@@ -87,7 +87,7 @@ func TestALoadGoesOnWithoutATemporaryFolder(t *testing.T) {
 }
 
 func TestRowsUnderADoubtfulRuleStayOffTheShelf(t *testing.T) {
-	lake, rule := sim.Local(t), pii("s", "nmae", "drop")
+	lake, rule := sim.Local(t), pii("s", "namme", "drop")
 	rule.PartitionBy = tightAndScattered.Streams[0].PartitionBy
 	var log strings.Builder
 	config := withRules(rule)
