@@ -44,7 +44,10 @@ func (h *Head) readKey() (string, error) {
 // fields, as Iceberg wants those required.
 func (tx *Tx) admitNulls(files []*File) {
 	for i, c := range tx.layout.Columns {
-		hasNulls := func(f *File) bool { return f.IsData() && f.described.NullValueCounts()[c.ID] > 0 }
+		hasNulls := func(f *File) bool {
+			nulls, _ := f.nulls(c.ID)
+			return f.IsData() && nulls > 0
+		}
 		if c.Required && slices.Contains(tx.layout.Key, c.ID) && slices.ContainsFunc(files, hasNulls) {
 			layout := tx.layout
 			layout.Columns = slices.Clone(layout.Columns)

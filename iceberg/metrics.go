@@ -19,10 +19,8 @@ func (f *File) Bounds(leaf *column.Node) (lower, upper []byte) {
 }
 
 func (f *File) bound(list metricList, leaf *column.Node) []byte {
-	for id, value := range f.metrics(list) {
-		if id == leaf.ID {
-			return bounds.FromBinary(leaf, bytes.Clone(value.Bytes()))
-		}
+	if value, known := f.metric(list, leaf.ID); known {
+		return bounds.FromBinary(leaf, bytes.Clone(value.Bytes()))
 	}
 	return nil
 }
@@ -40,11 +38,11 @@ func (f *File) hasBounds(of func(id int) bool) bool {
 }
 
 // Nulls returns a leaf's count of nulls, if the manifest has it.
-func (f *File) Nulls(leaf *column.Node) (count int64, known bool) {
-	for id, value := range f.metrics(nullCounts) {
-		if id == leaf.ID {
-			return value.Int(), true
-		}
+func (f *File) Nulls(leaf *column.Node) (count int64, known bool) { return f.nulls(leaf.ID) }
+
+func (f *File) nulls(id int) (count int64, known bool) {
+	if value, known := f.metric(nullCounts, id); known {
+		return value.Int(), true
 	}
 	return 0, false
 }
@@ -72,6 +70,16 @@ func (f *File) metrics(list metricList) iter.Seq2[int, reflect.Value] {
 			}
 		}
 	}
+}
+
+// metric returns a field's entry in a list.
+func (f *File) metric(list metricList, id int) (value reflect.Value, known bool) {
+	for listed, value := range f.metrics(list) {
+		if listed == id {
+			return value, true
+		}
+	}
+	return reflect.Value{}, false
 }
 
 // Metrics are a manifest's counts and bounds by field id. Bounds are in Iceberg's binary form.
